@@ -1,0 +1,54 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TREE := build/tree
+
+.PHONY: install dev demo test test-live lint format bench submit constraints clean
+
+install: $(VENV)/.installed
+dev: $(VENV)/.dev
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+demo: install
+	rm -rf runs/demo
+	$(BIN)/sagebench run examples/demo.yaml --out runs/demo
+
+test: dev
+	$(BIN)/pytest $(ARGS)
+
+# make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE]
+test-live: dev
+	LIVE_URL='$(LIVE_URL)' LIVE_MODEL='$(LIVE_MODEL)' LIVE_KEY_ENV='$(LIVE_KEY_ENV)' $(BIN)/pytest -m live -s
+
+# mypy does not follow setuptools' package-dir mapping, so it reads a tree of links with the installed shape.
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(TREE) && mkdir -p $(TREE)/sagebench
+	ln -s $(CURDIR)/app/* $(addprefix $(CURDIR)/,analysis cluster engine scenarios) $(TREE)/sagebench/
+	MYPYPATH=$(TREE) $(BIN)/mypy --strict -p sagebench
+
+format: dev
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+bench: dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# make submit SWEEP=sweep.yaml ADDRESS=http://head:8265 OUT=s3://bucket/run
+submit: install
+	$(BIN)/sagebench submit '$(SWEEP)' --address '$(ADDRESS)' --out '$(OUT)' $(ARGS)
+
+constraints: dev
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+clean:
+	rm -rf build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,1 @@
+"""DuckDB views over a run folder, and what is drawn from them."""

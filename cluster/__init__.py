@@ -1,0 +1,1 @@
+"""Ray: the actors, the driver that feeds them, and job submission."""

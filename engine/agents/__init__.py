@@ -1,0 +1,1 @@
+"""The User, Service and Judge agents."""

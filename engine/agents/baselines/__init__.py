@@ -1,0 +1,1 @@
+"""Agents that need no model: floors for a leaderboard, never models themselves."""

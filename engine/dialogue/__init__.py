@@ -1,0 +1,1 @@
+"""One dialogue: holding it, judging it and scoring it."""

@@ -1,0 +1,1 @@
+"""Calling models: endpoints, wire protocols, retries and prices."""

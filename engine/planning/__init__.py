@@ -1,0 +1,1 @@
+"""From a sweep file to the dialogues that it asks for."""

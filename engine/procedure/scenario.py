@@ -1,0 +1,159 @@
+"""A scenario once it has been read and checked."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+Value = bool | int | float | str
+Facts = Mapping[str, Any]
+Intensity = Literal["zero", "weak", "strong"]
+INTENSITIES: tuple[Intensity, ...] = ("zero", "weak", "strong")
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "lt": operator.lt,
+    "le": operator.le,
+}
+
+
+def spell(value: object) -> str:
+    """A value as files and prompts write it."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list):
+        return ", ".join(map(spell, value))
+    return str(value)
+
+
+def fold(value: object) -> str:
+    """The form in which values and names are compared: letter case and quotes are forgiven."""
+    return spell(value).strip().casefold()
+
+
+def by_folded_name(names: Iterable[str]) -> dict[str, str]:
+    return {fold(name): name for name in names}
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A field (inferred from the customer), a variable (in the record) or an output."""
+
+    name: str
+    type: Literal["choice", "int", "float", "text", "list"]
+    values: tuple[Value, ...] = ()
+    meaning: str = ""
+    default: Value | None = None
+    min: float | None = None
+    max: float | None = None
+    precision: int | None = None
+    tone: bool = False
+    usual: Value | None = None
+    examples: tuple[str, ...] = ()
+    customer_knows: bool = False
+    # Keyed by the folded value; a number has one entry for all its values, under "".
+    briefs: Mapping[str, str] = field(default_factory=dict)
+    phrases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def numeric(self) -> bool:
+        return self.type in ("int", "float")
+
+    @cached_property
+    def _by_folded(self) -> dict[str, Value]:
+        return {fold(value): value for value in self.values}
+
+    def read(self, given: object) -> Value | None:
+        """The value that was meant, or None if this fact cannot have it."""
+        if not isinstance(given, bool | int | float | str):
+            return None
+        if self.type == "choice":
+            return self._by_folded.get(fold(given))
+        if not self.numeric:
+            return spell(given)
+        try:
+            number = float(spell(given))
+        except ValueError:
+            return None
+        if not math.isfinite(number) or (self.type == "int" and not number.is_integer()):
+            return None
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+@dataclass(frozen=True)
+class Test:
+    """What a branch or an intent demands of one fact."""
+
+    fact: str
+    one_of: tuple[Value, ...] | None = None
+    none_of: tuple[Value, ...] = ()
+    bounds: tuple[tuple[str, float], ...] = ()
+
+    def holds(self, value: object) -> bool:
+        if (self.one_of is not None and value not in self.one_of) or value in self.none_of:
+            return False
+        return not self.bounds or all(COMPARISONS[name](value, bound) for name, bound in self.bounds)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A way out of a node. A node's `next` is a branch without tests."""
+
+    when: tuple[Test, ...] = ()
+    otherwise: bool = False
+    to: str | None = None
+    action: str | None = None
+    outputs: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    title: str
+    about: str
+    branches: tuple[Branch, ...]
+
+    @cached_property
+    def tested(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(test.fact for branch in self.branches for test in branch.when))
+
+
+@dataclass(frozen=True)
+class Intent:
+    name: str
+    intensity: Intensity = "zero"
+    about: str = ""
+    requires: tuple[Test, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    title: str
+    about: str
+    fields: Mapping[str, Fact]
+    variables: Mapping[str, Fact]
+    outputs: Mapping[str, Fact]
+    start: str
+    nodes: Mapping[str, Node]
+    actions: Mapping[str, str]
+    intents: Mapping[str, Intent]
+    source: Mapping[str, Any] = field(repr=False)  # the file's data, which a run stores
+
+    @cached_property
+    def facts(self) -> dict[str, Fact]:
+        return {**self.fields, **self.variables}
+
+    @cached_property
+    def defaults(self) -> dict[str, Value]:
+        return {name: fact.default for name, fact in self.fields.items() if fact.default is not None}
+
+    def public(self) -> "Scenario":
+        """What a service agent may know: the procedure, and nothing of how customers are simulated."""
+        fields = {name: replace(fact, briefs={}, phrases={}) for name, fact in self.fields.items()}
+        return replace(self, fields=fields, intents={}, source={})

@@ -1,0 +1,114 @@
+"""Sets of facts, held as boxes, so that nothing ever lists every combination.
+
+A box maps a fact's name to a bit mask of its allowed cells; a fact that is absent may be anything.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+import networkx as nx
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.procedure.cells import Cell, cut
+from sagebench.engine.procedure.scenario import Node, Scenario, Test, Value
+
+Box = Mapping[str, int]
+
+MAX_BOXES = 20_000
+
+
+def intersect(a: Box, b: Box) -> Box | None:
+    both = dict(a)
+    for name, mask in b.items():
+        both[name] = mask = both.get(name, mask) & mask
+        if not mask:
+            return None
+    return both
+
+
+def contains(outer: Box, inner: Box) -> bool:
+    return all(name in inner and not inner[name] & ~mask for name, mask in outer.items())
+
+
+def box_key(box: Box, names: Iterable[str]) -> frozenset[tuple[str, int]]:
+    """What the box says of these facts, in a hashable form."""
+    return frozenset((name, box[name]) for name in names if name in box)
+
+
+class Space:
+    """A scenario's graph, with its branch conditions as boxes."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        tests: dict[str, list[Test]] = {name: [] for name in scenario.facts}
+        self.graph: nx.DiGraph[str] = nx.DiGraph()
+        self.graph.add_nodes_from(scenario.nodes)
+        for node in scenario.nodes.values():
+            for branch in node.branches:
+                if branch.to is not None:
+                    self.graph.add_edge(node.name, branch.to)
+                for test in branch.when:
+                    tests[test.fact].append(test)
+        for intent in scenario.intents.values():
+            for test in intent.requires:
+                tests[test.fact].append(test)
+        self.cells = {name: cut(fact, tests[name]) for name, fact in scenario.facts.items()}
+        self._full = {name: (1 << len(cells)) - 1 for name, cells in self.cells.items()}
+        # For each node and branch, the disjoint boxes in which that branch is taken.
+        self.conditions = {name: self._conditions(node) for name, node in scenario.nodes.items()}
+
+    @cached_property
+    def tested_from(self) -> dict[str, frozenset[str]]:
+        """For each node, the facts that it or a later node tests. Only these can still matter there."""
+        groups = nx.condensation(self.graph)
+        tested: dict[int, frozenset[str]] = {}
+        for group in reversed(list(nx.topological_sort(groups))):
+            own = (self.scenario.nodes[name].tested for name in groups.nodes[group]["members"])
+            tested[group] = frozenset().union(*own, *(tested[later] for later in groups.successors(group)))
+        return {name: tested[group] for name, group in groups.graph["mapping"].items()}
+
+    def box(self, tests: Iterable[Test]) -> Box | None:
+        """Where all the tests hold; None if nowhere."""
+        box: dict[str, int] = {}
+        for test in tests:
+            cells = enumerate(self.cells[test.fact])
+            mask = sum(1 << index for index, cell in cells if test.holds(cell.value))
+            box[test.fact] = box.get(test.fact, mask) & mask
+        return box if all(box.values()) else None
+
+    def allowed(self, box: Box, name: str) -> list[Cell]:
+        """The cells that the box leaves a fact, the plausible ones alone if there are any."""
+        mask = box.get(name, -1)
+        cells = [cell for index, cell in enumerate(self.cells[name]) if mask >> index & 1]
+        return [cell for cell in cells if cell.plausible] or cells
+
+    def example(self, box: Box) -> dict[str, Value]:
+        return {name: self.allowed(box, name)[0].value for name in self.scenario.facts if name in box}
+
+    def outside(self, node: str, boxes: Iterable[Box]) -> list[Box]:
+        """Disjoint boxes that cover everything the given ones do not."""
+        rest: list[Box] = [{}]
+        for box in boxes:
+            rest = [piece for part in rest for piece in self._subtract(part, box)]
+            if len(rest) > MAX_BOXES:
+                raise InputError(f"{self.scenario.id}: {node} tests too many facts at once. Split the node.")
+        return rest
+
+    def _subtract(self, box: Box, hole: Box) -> Iterator[Box]:
+        if intersect(box, hole) is None:
+            yield box
+            return
+        inside = dict(box)
+        for name, mask in hole.items():
+            current = inside.get(name, self._full[name])
+            if current & ~mask:
+                yield inside | {name: current & ~mask}
+            inside[name] = current & mask
+
+    def _conditions(self, node: Node) -> list[list[Box]]:
+        boxes = [None if branch.otherwise else self.box(branch.when) for branch in node.branches]
+        stated = [box for box in boxes if box is not None]
+        return [
+            self.outside(node.name, stated) if branch.otherwise else [] if box is None else [box]
+            for branch, box in zip(node.branches, boxes, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""The run folder: records, Parquet parts and the manifest."""

@@ -1,0 +1,176 @@
+"""What a run stores. These classes are the one definition of the Parquet columns.
+
+Columns typed `Json` hold a JSON object as text, since their keys differ between scenarios.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
+
+Json = str
+Table = Literal["dialogues", "verdicts", "calls"]
+# A verdict is written after its dialogue, and a dialogue after its calls.
+TABLES: tuple[Table, ...] = ("calls", "dialogues", "verdicts")
+
+GRADES = (
+    "linguistic_quality",
+    "anthropomorphism_emotion",
+    "content_utility",
+    "user_satisfaction",
+    "instruction_compliance",
+)
+# End reasons that are the service model's fault. Its last turn scores 0 on everything.
+FORMAT_ERRORS = ("format_error", "refusal", "cut_off")
+# Failures that running the sweep again retries. `context_overflow` is final.
+RETRIED = ("endpoint_error", "user_error", "judge_error")
+
+
+def to_json(value: object) -> Json:
+    return orjson.dumps(value).decode()
+
+
+def to_line(record: "Call | Dialogue | Verdict") -> bytes:
+    """The form in which a record travels from an actor to the writer."""
+    return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+
+
+@dataclass
+class Call:
+    """One HTTP attempt. The five token classes do not overlap; all are None if the server gave no usage."""
+
+    session: int  # the how-manieth start of the run
+    role: str  # user | service | judge | preflight
+    model: str  # the sweep's name for the model called
+    endpoint: str
+    dialogue_id: str | None
+    service_model: str | None  # the model under test in that dialogue
+    agent_style: str | None
+    turn: int | None
+    attempt: int
+    started_at: float  # seconds since 1970
+    latency_ms: float = 0.0
+    status: str = "ok"  # or a models.faults.Fault
+    http_status: int | None = None
+    error: str | None = None
+    served_model: str | None = None
+    finish_reason: str | None = None  # stop | cut_off | refusal
+    uncached_input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    visible_output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None  # 0 for a request that was turned away; None if price or usage is unknown
+    charged_usd: float | None = None  # what a budget counts: the cost, or the worst case if usage is unknown
+
+
+@dataclass
+class Exchange:
+    """A customer message and the service agent's answer. The agent's parts are None after a format error."""
+
+    turn: int
+    user_text: str
+    disclosed: Json | None  # the facts that the scripted user has shown so far
+    raw_output: str
+    reasoning: str | None
+    format_error: bool
+    reply_text: str | None = None
+    agent_labels: Json | None = None
+    agent_path: list[str] | None = None
+    agent_action: str | None = None
+    agent_outputs: Json | None = None
+
+
+@dataclass
+class Ending:
+    """Which dialogue this is and how it ended. Verdicts repeat it, so that metrics need no join."""
+
+    dialogue_id: str
+    session: int  # a later session's record replaces an earlier one's
+    model: str
+    mode: str
+    agent_style: str
+    scenario: str
+    case_id: str
+    intent: str
+    intensity: str
+    route: str
+    trial: int
+    expected_action: str
+    turns: int
+    end_reason: str  # user_ended | max_turns | loop | one of FORMAT_ERRORS | the failure
+
+
+@dataclass
+class Dialogue(Ending):
+    failure: str | None  # endpoint_error | user_error | context_overflow; None if it can be judged
+    error: str | None
+    persona: str
+    facts: Json  # the customer's
+    record: Json  # the company's
+    started_at: float
+    duration_s: float
+    exchanges: list[Exchange]
+
+
+@dataclass
+class Grades:
+    linguistic_quality: float | None = None
+    anthropomorphism_emotion: float | None = None
+    content_utility: float | None = None
+    user_satisfaction: float | None = None
+    instruction_compliance: float | None = None
+
+
+@dataclass(kw_only=True)
+class Vote(Grades):
+    """One judge on one turn. A judge that abstains has no labels and no grades, and says why in `error`."""
+
+    turn: int
+    judge: str
+    labels: Json | None = None
+    withheld: list[str] | None = None  # fields that the agent asked for and the customer kept back
+    raw_output: str | None = None
+    error: str | None = None
+
+
+@dataclass(kw_only=True)
+class TurnScore(Grades):
+    """One scored turn. Grades are the panel's means (3 to 9), and 0 after a format error."""
+
+    turn: int
+    format_error: bool = False
+    undetermined: bool = False
+    classification: float | None = None
+    path: float | None = None
+    path_exact: float | None = None
+    path_overlap: float | None = None
+    action: float | None = None
+    transition_error: bool | None = None  # None where the agent's own labels lead to no action
+    panel_labels: Json | None = None  # only the fields that the panel gave a value
+    reference_labels: Json | None = None  # those, and the defaults that applied
+    reference_path: list[str] | None = None  # on an undetermined turn, as far as it is known
+    reference_action: str | None = None
+    reference_outputs: Json | None = None
+    agent_labels: Json | None = None
+    agent_action: str | None = None
+    # How many nodes of reference_path the agent left rightly. If not all, the next is the first divergence.
+    nodes_right: int | None = None
+    divergence_node: str | None = None
+    divergence_cause: str | None = None  # label | transition
+    divergence_to: str | None = None  # the node or action that the agent went to instead
+
+
+@dataclass
+class Verdict(Ending):
+    panel: str
+    failure: str | None  # judge_error | context_overflow; None if it is scored
+    error: str | None
+    success: float | None
+    user_drift: bool | None
+    reached_route: str | None  # the reference's route on the last turn
+    scores: list[TurnScore]  # empty after a failure
+    votes: list[Vote]
+
+
+RECORDS: dict[Table, type] = {"calls": Call, "dialogues": Dialogue, "verdicts": Verdict}

@@ -1,0 +1,40 @@
+"""The bundled scenarios, and finding a scenario by id or path."""
+
+from pathlib import Path
+
+from sagebench.engine.document import read_document
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.procedure.check import checked_scenario
+from sagebench.engine.procedure.scenario import Scenario
+
+SAGE_SCENARIOS = (
+    "airline_refund",
+    "ecommerce_refund",
+    "logistics_delivery",
+    "online_education",
+    "property_service",
+    "telecom_package",
+)
+
+_FOLDER = Path(__file__).parent
+
+
+def bundled_ids() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+def scenario_path(name: str | Path, base: Path = Path()) -> Path:
+    """The file behind a bundled id, or behind a path relative to `base`."""
+    if name in bundled_ids():
+        return _FOLDER / f"{name}.yaml"
+    path = base / Path(name).expanduser()
+    if path.suffix or path.is_file() or len(Path(name).parts) > 1:
+        return path
+    raise InputError(
+        f"Unknown scenario {str(name)!r}: no bundled id and no file. {suggest(str(name), bundled_ids())}"
+    )
+
+
+def load_scenario(name: str | Path, base: Path = Path()) -> Scenario:
+    """Reads and checks a scenario, given as a bundled id or a path."""
+    return checked_scenario(read_document(scenario_path(name, base)))
