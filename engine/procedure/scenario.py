@@ -68,6 +68,12 @@ class Fact:
     def _by_folded(self) -> dict[str, Value]:
         return {fold(value): value for value in self.values}
 
+    def in_range(self, value: Value) -> bool:
+        if not self.numeric or isinstance(value, str):
+            return True
+        within = (self.min is None or value >= self.min) and (self.max is None or value <= self.max)
+        return within and (self.precision is None or round(value, self.precision) == value)
+
     def read(self, given: object) -> Value | None:
         """The value that was meant, or None if this fact cannot have it."""
         if not isinstance(given, bool | int | float | str):

@@ -1,0 +1,3 @@
+from sagebench.cli.main import main
+
+main()

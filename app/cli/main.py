@@ -1,0 +1,55 @@
+"""The `sagebench` command. Each command imports what it needs when it runs, so that starting is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from sagebench.cli import pages, results, scenario, sweeps, terminal
+from sagebench.cli.exits import Exit
+from sagebench.engine.errors import InputError, StorageError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+sweeps.register(app)
+results.register(app)
+pages.register(app)
+app.add_typer(scenario.app, name="scenario")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        terminal.say(f"sagebench {version('sagebench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out whether a customer-service agent follows your procedure, and at which step it fails."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="sagebench")
+    except InputError as error:
+        terminal.fail(str(error))
+        sys.exit(Exit.BAD_INPUT)
+    except StorageError as error:
+        terminal.fail(f"{error} What was stored is whole: fix that, then run the same command again.")
+        sys.exit(Exit.INCOMPLETE)
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
