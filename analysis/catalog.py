@@ -1,0 +1,38 @@
+"""The SQL files in views/, and the order in which they must be run.
+
+A file is named after the one object that it creates. Those in the schema `internal` serve the others, and
+may change between versions.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+_USES = re.compile(r"\binternal\.\w+|(?:(?<=FROM )|(?<=JOIN ))\w+")
+_COMMENT = re.compile(r"--.*")
+
+
+@cache
+def view_statements() -> dict[str, str]:
+    files = sorted(Path(__file__).with_name("views").glob("*.sql"))
+    return {file.stem: file.read_text(encoding="utf-8") for file in files}
+
+
+def with_dependencies(names: Iterable[str], sources: Mapping[str, str]) -> list[str]:
+    """The statements that create the named objects, each after those that it uses."""
+    views = view_statements()
+    ordered: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        if name in sources:
+            ordered.setdefault(name, sources[name])
+        elif name in views and name not in ordered:
+            for used in _USES.findall(_COMMENT.sub("", views[name])):
+                if used != name:
+                    add(used)
+            ordered[name] = views[name]
+
+    for name in names:
+        add(name)
+    return list(ordered.values())

@@ -1,0 +1,79 @@
+"""Opening runs in DuckDB."""
+
+import os
+import re
+import tempfile
+import weakref
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+
+import duckdb
+
+from sagebench.analysis.catalog import view_statements, with_dependencies
+from sagebench.analysis.sources import MANIFEST_TABLES, Source, source_statements
+from sagebench.analysis.weights import resolve_weights, score_macros
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.store.folder import RunFolder, Snapshot
+
+Location = str | os.PathLike[str]
+
+VIEWS = sorted(name for name in (*MANIFEST_TABLES, "weights", *view_statements()) if "." not in name)
+
+_LISTS_VIEWS = re.compile(r"\b(show|information_schema|duckdb_\w+|sqlite_\w+|pg_\w+|pragma|export)\b")
+
+
+def open_run(
+    *locations: Location,
+    weights: Mapping[str, float] | None = None,
+    panel: str | None = None,
+    needed_by: str | None = None,
+) -> duckdb.DuckDBPyConnection:
+    """A DuckDB connection with the views of one or more runs, as they are at this moment.
+
+    `weights` replaces some of the scores' weights, and `panel` shows an earlier panel of judges.
+    `needed_by` is a query, or names of views: only the views that it mentions are set up, which is quicker.
+    """
+    runs = list(dict.fromkeys(map(os.fspath, locations)))
+    if not runs:
+        raise InputError("Name at least one run to open.")
+    chosen = resolve_weights(weights or {})
+    with ExitStack() as held:
+        snapshots = {run: held.enter_context(RunFolder(run).snapshot()) for run in runs}
+        sources = [Source(run, each, _panel(run, each, panel)) for run, each in snapshots.items()]
+        statements = source_statements(sources, chosen) | score_macros(chosen)
+        connection = _connect(held.enter_context(tempfile.TemporaryDirectory(prefix="sagebench-")))
+        wanted = _mentioned([*statements, *view_statements()], needed_by)
+        try:
+            for statement in with_dependencies(wanted, statements):
+                connection.execute(statement)
+        except (duckdb.IOException, duckdb.InvalidInputException) as error:
+            raise InputError(f"Cannot read {' and '.join(runs)}: {str(error).splitlines()[0]}") from None
+        weakref.finalize(connection, held.pop_all().close)
+    return connection
+
+
+def _connect(spill_folder: str) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "temp_directory": spill_folder,
+        }
+    )
+    connection.execute("SET enable_progress_bar = false; CREATE SCHEMA internal")
+    return connection
+
+
+def _panel(run: str, snapshot: Snapshot, asked: str | None) -> str:
+    if asked is None:
+        return snapshot.manifest.panel
+    if asked not in snapshot.manifest.panels:
+        raise InputError(f"{run} has no panel {asked!r}. {suggest(asked, snapshot.manifest.panels)}")
+    return asked
+
+
+def _mentioned(names: Iterable[str], query: str | None) -> list[str]:
+    if query is None or _LISTS_VIEWS.search(query.lower()):
+        return list(names)
+    words = set(re.findall(r"\w+", query.lower())) | set(re.findall(r"internal\.\w+", query.lower()))
+    return [name for name in names if name in words]

@@ -1,0 +1,44 @@
+"""How figures and names are written for people. What is unknown is a dash."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sagebench.analysis.sources import is_baseline
+
+UNKNOWN = "-"
+DEFAULT_STYLE = "static"
+
+
+def score(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.3f}"
+
+
+def signed(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:+z.3f}"
+
+
+def interval(low: float | None, high: float | None, digits: int = 3) -> str:
+    return UNKNOWN if low is None or high is None else f"{low:.{digits}f}-{high:.{digits}f}"
+
+
+def percent(value: float | None) -> str:
+    """Never 0% for something that happened, nor 100% for something that once did not."""
+    if value is None:
+        return UNKNOWN
+    if 1e-9 < value < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < value < 1 - 1e-9 else f"{value:.0%}"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return "<$0.01" if 0 < value < 0.01 else f"${value:,.2f}"
+
+
+def entrant_name(row: Mapping[str, Any]) -> str:
+    """A row's model, with its agent style if that is not the usual one, and a mark if it is a baseline."""
+    notes = [row["agent_style"]] if row["agent_style"] != DEFAULT_STYLE else []
+    if is_baseline(row["model"]):
+        notes.append("baseline")
+    return f"{row['model']} ({', '.join(notes)})" if notes else str(row["model"])

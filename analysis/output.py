@@ -1,0 +1,119 @@
+"""A query's result as plain Python values, and those as CSV or JSON."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+import duckdb
+import orjson
+
+_BATCH_ROWS = 2048
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+
+
+@dataclass(frozen=True)
+class Result:
+    """Cells are None, bool, int, float, str, or lists and dicts of those."""
+
+    columns: list[str]
+    rows: Iterator[Sequence[Any]]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+def records(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
+    return fetch(connection, query).records()
+
+
+def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> Result:
+    """Runs a query. Its rows must be read before the connection runs another."""
+    description = connection.execute(query).description
+    readers = [_reader(str(column[1])) for column in description]
+    first = connection.fetchmany(_BATCH_ROWS)  # so that most errors come before any output
+    rest = chain.from_iterable(iter(lambda: connection.fetchmany(_BATCH_ROWS), []))
+    rows = (
+        [
+            cell if cell is None or read is None else read(cell)
+            for cell, read in zip(row, readers, strict=True)
+        ]
+        for row in chain(first, rest)
+    )
+    return Result(_distinct([column[0] for column in description]), rows)
+
+
+def as_text(cell: object) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, bool | list | dict):
+        return _encode(cell)
+    return str(cell)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run text that begins like a formula. After an apostrophe it does not."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def csv_lines(result: Result) -> Iterator[str]:
+    line = io.StringIO()
+    writer = csv.writer(line)  # it quotes only the line breaks that it ends lines with, so leave it both
+    for row in chain([result.columns], result.rows):
+        writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else as_text(cell) for cell in row)
+        yield line.getvalue().removesuffix("\r\n") + "\n"
+        line.seek(0)
+        line.truncate()
+
+
+def json_lines(result: Result) -> Iterator[str]:
+    return (_encode(dict(zip(result.columns, row, strict=True))) + "\n" for row in result.rows)
+
+
+def json_array(result: Result) -> Iterator[str]:
+    yield "["
+    for number, line in enumerate(json_lines(result)):
+        yield (",\n " if number else "") + line.removesuffix("\n")
+    yield "]\n"
+
+
+def _encode(value: object) -> str:
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:  # an integer of more than 64 bits
+        return json.dumps(value, ensure_ascii=False)
+
+
+def _reader(kind: str) -> Callable[[Any], Any] | None:
+    if kind == "JSON":
+        return json.loads  # DuckDB writes NaN into JSON, which only the standard parser reads
+    return None if kind in ("VARCHAR", "BOOLEAN", "DOUBLE", "BIGINT", "INTEGER") else _plain
+
+
+def _plain(value: object) -> object:
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A JSON object would lose all but the last of the columns that share a name."""
+    taken: list[str] = []
+    for name in names:
+        candidate, copies = name, 0
+        while candidate in taken:
+            copies += 1
+            candidate = f"{name}_{copies}"
+        taken.append(candidate)
+    return taken

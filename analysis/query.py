@@ -1,0 +1,40 @@
+"""Running SQL that a user wrote."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from sagebench.analysis.connection import VIEWS
+from sagebench.analysis.output import Result, fetch
+from sagebench.engine.errors import InputError, suggest
+
+_MISSING_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
+_SILENT_COLUMNS = (["Count"], ["Success"])
+
+
+def run_query(connection: duckdb.DuckDBPyConnection, text: str) -> Result | None:
+    """Runs every statement, and returns the rows of the last if it is one that has rows."""
+    statements = connection.extract_statements(text)
+    if not statements:
+        raise InputError('The query is empty. Try "SELECT * FROM leaderboard", or "SHOW TABLES".')
+    result = fetch(connection, text)
+    if statements[-1].type != duckdb.StatementType.SELECT and result.columns in _SILENT_COLUMNS:
+        return None
+    return result
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    """Rows are computed while they are read, so that belongs inside this block too."""
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        if missing := _MISSING_TABLE.search(str(error)):
+            raise InputError(
+                f'There is no view named {missing[1]!r}. {suggest(missing[1], VIEWS)} "SHOW TABLES" lists all.'
+            ) from None
+        raise InputError(str(error).strip()) from None

@@ -1,0 +1,110 @@
+"""What the views start from: the Parquet files of each run, and tables made from its manifest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from sagebench.analysis.sqltext import file_list, literal, select_rows
+from sagebench.engine.store.folder import Snapshot
+from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.records import TABLES, Table
+
+BASELINE_PREFIX = "builtin/"
+CONFIDENCE = 0.95
+
+Rows = Iterator[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Source:
+    run: str  # the location as the user wrote it
+    snapshot: Snapshot
+    panel: str
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.snapshot.manifest
+
+
+def is_baseline(name: str) -> bool:
+    return name.startswith(BASELINE_PREFIX)
+
+
+def critical_z(confidence: float = CONFIDENCE, claims: int = 1) -> float:
+    """The normal quantile at which `claims` two-sided intervals all hold together (Bonferroni)."""
+    return NormalDist().inv_cdf(1 - (1 - confidence) / (2 * max(claims, 1)))
+
+
+def _entrants(source: Source) -> Rows:
+    for model in source.manifest.service:
+        for style in source.manifest.sweep["agent_styles"]:
+            yield model, style, is_baseline(model)
+
+
+def _runs(source: Source) -> Rows:
+    manifest = source.manifest
+    about = (manifest.created_at, manifest.sagebench_version, manifest.sessions)
+    yield *about, manifest.user, source.panel, manifest.panels[source.panel]["judges"], manifest.sweep
+
+
+def _critical_values(source: Source) -> Rows:
+    entrants = len(list(_entrants(source)))
+    yield (critical_z(claims=entrants * (entrants - 1) // 2),)
+
+
+def _panels(source: Source) -> Rows:
+    for panel, settings in source.manifest.panels.items():
+        yield panel, settings["judges"], panel == source.panel
+
+
+def _plan(source: Source) -> Rows:
+    for row in source.manifest.plan:
+        yield row["scenario"], row["route"], row["intent"], row["intensity"], row["dialogues"]
+
+
+def _nodes(source: Source) -> Rows:
+    for scenario, data in source.manifest.scenarios.items():
+        for name, node in data["nodes"].items():
+            yield scenario, name, node.get("title") or None
+
+
+def _fields(source: Source) -> Rows:
+    for scenario, data in source.manifest.scenarios.items():
+        for name in data["fields"]:
+            yield scenario, name
+
+
+# Columns are text unless a type follows the colon.
+MANIFEST_TABLES = {
+    "runs": (_runs, "created_at sagebench_version sessions:INT user_model panel judges:TEXT[] sweep:JSON"),
+    "panels": (_panels, "panel judges:TEXT[] shown:BOOL"),
+    "nodes": (_nodes, "scenario node title"),
+    "internal.fields": (_fields, "scenario field"),
+    "internal.entrants": (_entrants, "model agent_style baseline:BOOL"),
+    "internal.plan": (_plan, "scenario route intent intensity planned:BIGINT"),
+    "internal.critical_values": (_critical_values, "pair_z:DOUBLE"),
+}
+
+
+def source_statements(sources: Sequence[Source], weights: Mapping[str, float]) -> dict[str, str]:
+    """The statement that creates each source, by its name in SQL."""
+    statements = {f"internal.stored_{table}": _stored(sources, table) for table in TABLES}
+    for name, (rows_of, spec) in MANIFEST_TABLES.items():
+        typed = (column.partition(":") for column in f"run {spec}".split())
+        columns = {column: kind or "TEXT" for column, _, kind in typed}
+        rows = ((source.run, *row) for source in sources for row in rows_of(source))
+        statements[name] = f"CREATE TABLE {name} AS {select_rows(columns, rows)}"
+    chosen = select_rows({"name": "TEXT", "weight": "DOUBLE"}, weights.items())
+    return statements | {"weights": f"CREATE VIEW weights AS {chosen}"}
+
+
+def _stored(sources: Sequence[Source], table: Table) -> str:
+    scans = []
+    for source in sources:
+        shown = f", panel = {literal(source.panel)} AS shown" if table == "verdicts" else ""
+        files = file_list(source.snapshot.files[table])
+        scans.append(
+            f"SELECT {literal(source.run)} AS run, *{shown} "
+            f"FROM read_parquet({files}, hive_partitioning = false)"
+        )
+    return f"CREATE VIEW internal.stored_{table} AS {' UNION ALL BY NAME '.join(scans)}"

@@ -1,0 +1,7 @@
+-- One metric of one case at one intensity, over its trials.
+CREATE MACRO internal.case_scores(metrics) AS TABLE
+SELECT run, model, agent_style, metric, scenario, case_id, intensity, sum(value) AS total, count(*) AS held
+FROM internal.outcomes
+UNPIVOT (value FOR metric IN (classification, path, action, logic, chat, overall, success, ujcs))
+WHERE metrics IS NULL OR list_contains(metrics, metric)
+GROUP BY ALL

@@ -1,0 +1,20 @@
+-- Every pair of a run's models, both ways round, with intervals that hold for all pairs together.
+CREATE MACRO internal.comparisons(metrics) AS TABLE
+WITH rivals AS (
+    SELECT
+        run, a.model, a.agent_style,
+        run AS other_run, b.model AS other_model, b.agent_style AS other_agent_style, pair_z AS critical_z
+    FROM internal.entrants AS a
+    JOIN internal.entrants AS b USING (run)
+    JOIN internal.critical_values USING (run)
+    WHERE (a.model, a.agent_style) < (b.model, b.agent_style)
+),
+one_way AS MATERIALIZED (
+    SELECT * EXCLUDE (other_run) FROM internal.differences('rivals', metrics)
+)
+SELECT * FROM one_way
+UNION ALL
+SELECT
+    run, other_model, other_agent_style, model, agent_style, metric, cases,
+    other_score, score, 0 - difference, 0 - high, 0 - low, 0 - z, distinguishable
+FROM one_way

@@ -1,0 +1,23 @@
+-- How often a model was at a node, having been right so far, and how it left.
+CREATE VIEW internal.departures AS
+WITH walks AS (
+    SELECT
+        run, model, agent_style, scenario, reference_path, reference_action,
+        nodes_right, divergence_node, divergence_cause, divergence_to, count(*) AS times
+    FROM internal.turn_scores
+    WHERE nodes_right IS NOT NULL
+    GROUP BY ALL
+),
+steps AS (
+    SELECT *, unnest(generate_series(1, nodes_right + (divergence_node IS NOT NULL)::INT)) AS step FROM walks
+)
+SELECT
+    run, model, agent_style, scenario,
+    if(step > nodes_right, divergence_node, reference_path[step]) AS node,
+    coalesce(reference_path[step + 1], reference_action) AS target,
+    step > nodes_right AS wrong,
+    if(step > nodes_right, divergence_cause, NULL) AS cause,
+    if(step > nodes_right, divergence_to, NULL) AS went_to,
+    sum(times)::BIGINT AS times
+FROM steps
+GROUP BY ALL

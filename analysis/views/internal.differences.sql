@@ -1,0 +1,67 @@
+-- Paired differences on the cases that both sides have a score for. `pairs` names a table of run, model,
+-- agent_style, the same three with `other_` before them, and the normal quantile `critical_z`.
+-- The interval leaves out 0 exactly when the sign-flip test rejects. docs/statistics.md derives it.
+CREATE MACRO internal.differences(pairs, metrics) AS TABLE
+WITH numbered AS MATERIALIZED (
+    SELECT *, row_number() OVER () AS pair FROM query_table(pairs)
+),
+-- Joining and grouping by numbers is several times quicker than by names.
+cells AS MATERIALIZED (
+    SELECT
+        hash(run, model, agent_style) AS side, hash(metric, scenario) AS stratum, metric,
+        hash(case_id) AS cluster, hash(metric, scenario, case_id, intensity) AS cell, total / held AS value
+    FROM internal.case_scores(metrics)
+),
+by_case AS (
+    SELECT
+        pair, a.stratum, a.cluster,
+        sum(a.value) AS own, sum(b.value) AS other, sum(a.value - b.value) AS lead, count(*) AS held
+    FROM numbered
+    JOIN cells AS a ON a.side = hash(run, model, agent_style)
+    JOIN cells AS b ON b.side = hash(other_run, other_model, other_agent_style) AND b.cell = a.cell
+    GROUP BY ALL
+),
+by_scenario AS (
+    SELECT
+        pair, stratum, count(*) AS n,
+        sum(own) / sum(held) AS own, sum(other) / sum(held) AS other,
+        sum(lead * lead) / pow(sum(held), 2) AS squared_leads,
+        sum(held * held) / pow(sum(held), 2) AS squared_weights
+    FROM by_case
+    GROUP BY ALL
+),
+pooled AS (
+    SELECT
+        pair, metric, sum(n)::BIGINT AS cases, avg(own) AS score, avg(other) AS other_score,
+        round(score - other_score, 12) AS difference,  -- so that rounding errors are no lead
+        pow(count(*), 2) / sum(squared_weights) AS effective_cases,
+        greatest(sum(squared_leads) / sum(squared_weights), difference * difference) AS mean_square
+    FROM by_scenario
+    JOIN (SELECT DISTINCT stratum, metric FROM cells) USING (stratum)
+    GROUP BY pair, metric
+),
+terms AS (
+    SELECT
+        *, abs(difference) AS size, critical_z * critical_z / effective_cases AS k,
+        size * size - k * mean_square AS excess,
+        2 * size + k AS far_slope,
+        2 * size - if(excess > 0, 0, k) AS near_slope
+    FROM pooled JOIN numbered USING (pair)
+),
+bounds AS (
+    SELECT
+        *,
+        least(1, (far_slope + sqrt(greatest(0, pow(far_slope, 2) - 4 * (1 + k) * (excess + k * size))))
+            / (2 * (1 + k))) AS far,
+        greatest(-1, (near_slope - sqrt(greatest(0, pow(near_slope, 2) - 4 * (1 + k) * excess)))
+            / (2 * (1 + k))) AS near
+    FROM terms
+)
+SELECT
+    run, model, agent_style, other_run, other_model, other_agent_style, metric, cases,
+    score, other_score, difference,
+    if(difference < 0, -far, near) AS low,
+    if(difference < 0, -near, far) AS high,
+    if(difference = 0, 0, difference * sqrt(effective_cases / mean_square)) AS z,
+    excess > 0 AS distinguishable
+FROM bounds

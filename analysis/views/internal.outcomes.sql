@@ -1,0 +1,29 @@
+-- One row for each dialogue's latest attempt, with its scores and without its text.
+-- A table, since nearly every metric starts from it and the files never change under a connection.
+CREATE TABLE internal.outcomes AS
+WITH attempts AS (
+    SELECT
+        run, dialogue_id, session, model, mode, agent_style, scenario, case_id, intent, intensity, route,
+        trial, expected_action, turns, end_reason, failure
+    FROM internal.stored_dialogues
+    QUALIFY row_number() OVER (PARTITION BY run, dialogue_id ORDER BY session DESC) = 1
+),
+rulings AS (
+    SELECT * EXCLUDE (panel, shown, session, model, agent_style, scenario)
+    FROM internal.verdict_scores
+    WHERE shown
+    QUALIFY row_number() OVER (PARTITION BY run, dialogue_id ORDER BY session DESC) = 1
+)
+SELECT
+    attempts.* EXCLUDE (failure),
+    CASE
+        WHEN attempts.failure IS NOT NULL THEN attempts.failure
+        WHEN rulings.dialogue_id IS NULL THEN 'unjudged'
+        ELSE coalesce(rulings.failure, 'scored')
+    END AS status,
+    end_reason IN ('format_error', 'refusal', 'cut_off') AS format_error,
+    round(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall']), 12),
+    success, NULL::DOUBLE AS ujcs, round(execution_gap, 12) AS execution_gap,
+    judged_turns, undetermined_turns, transitions, transition_errors, user_drift, reached_route, judge_failure
+FROM attempts
+LEFT JOIN rulings USING (run, dialogue_id)

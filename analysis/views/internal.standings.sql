@@ -1,0 +1,43 @@
+-- Each model's scores, counts and rates: the leaderboard without its statistics and costs.
+CREATE VIEW internal.standings AS
+WITH planned_by_scenario AS (
+    SELECT run, scenario, sum(planned) AS planned FROM internal.plan GROUP BY ALL
+),
+held_by_scenario AS (
+    SELECT
+        run, model, agent_style, scenario,
+        avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'execution_gap'])),
+        sum(COLUMNS(['turns', 'judged_turns', 'undetermined_turns', 'transitions', 'transition_errors'])),
+        count(*) FILTER (status = 'scored') AS scored,
+        count(overall) AS with_overall,
+        count(*) FILTER (format_error) AS format_errors,
+        count(*) FILTER (end_reason = 'refusal') AS refusals,
+        count(*) FILTER (end_reason = 'cut_off') AS cut_offs,
+        count(*) FILTER (status = 'context_overflow') AS context_overflows,
+        count(user_drift) AS drift_checks,
+        count(*) FILTER (user_drift) AS drifts
+    FROM internal.outcomes
+    GROUP BY run, model, agent_style, scenario
+),
+by_scenario AS (
+    SELECT
+        *,
+        coalesce(with_overall, 0) / greatest(planned, with_overall) AS known_share,
+        coalesce(overall * known_share, 0) AS worst
+    FROM internal.entrants
+    JOIN planned_by_scenario USING (run)
+    LEFT JOIN held_by_scenario USING (run, model, agent_style, scenario)
+)
+SELECT
+    run, model, agent_style, baseline, count(*) AS scenarios,
+    coalesce(sum(COLUMNS(['planned', 'scored', 'with_overall', 'refusals', 'cut_offs', 'context_overflows'])), 0)::BIGINT,
+    count(overall) AS scenarios_with_overall,
+    round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'execution_gap'])), 12),
+    round(avg(worst), 12) AS overall_worst,
+    round(avg(worst + (1 - known_share) * internal.overall({logic: 1, chat: 0.9})), 12) AS overall_best,
+    coalesce(sum(transition_errors), 0) / nullif(sum(transitions), 0) AS transition_error_rate,
+    sum(undetermined_turns) / nullif(sum(judged_turns), 0) AS undetermined_rate,
+    sum(format_errors) / nullif(sum(turns), 0) AS format_error_rate,
+    sum(drifts) / nullif(sum(drift_checks), 0) AS user_drift_rate
+FROM by_scenario
+GROUP BY run, model, agent_style, baseline

@@ -1,0 +1,8 @@
+-- The scored turns of the shown panel. A verdict without a failure is never repeated, and one with a
+-- failure has no scores, so no attempt needs to be picked.
+CREATE VIEW internal.turn_scores AS
+SELECT
+    run, dialogue_id, model, agent_style, scenario, case_id, intent, intensity, route, turns,
+    unnest(s), internal.logic(s) AS logic, internal.chat(s) AS chat,
+    internal.overall({logic: internal.logic(s), chat: internal.chat(s)}) AS overall
+FROM (SELECT *, unnest(scores) AS s FROM internal.stored_verdicts WHERE shown)

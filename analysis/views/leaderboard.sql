@@ -1,0 +1,51 @@
+CREATE VIEW leaderboard AS
+WITH standing AS MATERIALIZED (
+    SELECT
+        *,
+        scored >= 0.9 * planned AND with_overall >= 0.5 * planned AND scenarios_with_overall = scenarios
+            AS ranked
+    FROM internal.standings
+),
+defeats AS (
+    SELECT c.run, c.model, c.agent_style, count(*) AS beaten_by
+    FROM internal.comparisons(['overall']) AS c
+    JOIN standing AS rival
+        ON rival.run = c.run AND rival.model = other_model AND rival.agent_style = other_agent_style
+    WHERE distinguishable AND difference < 0 AND rival.ranked
+    GROUP BY ALL
+),
+bounds AS (
+    SELECT run, model, agent_style, low AS overall_low, high AS overall_high
+    FROM internal.intervals(['overall'], internal.z95())
+),
+spent_by_role AS (
+    SELECT
+        run, service_model AS model, agent_style, role,
+        sum(cost_usd) AS cost,
+        bool_or(status = 'ok' AND cost_usd IS NULL) AS unknown,
+        count_if(status != 'ok' AND cost_usd IS NULL) AS unpriced
+    FROM internal.stored_calls
+    GROUP BY ALL
+),
+spent AS (
+    SELECT
+        run, model, agent_style,
+        if(bool_or(unknown AND role = 'service'), NULL, sum(cost) FILTER (role = 'service')) AS own_cost,
+        if(bool_or(unknown), NULL, sum(cost)) AS total_cost,
+        sum(unpriced) AS unpriced
+    FROM spent_by_role
+    GROUP BY ALL
+)
+SELECT
+    run, if(ranked, 1 + coalesce(beaten_by, 0), NULL) AS rank, model, agent_style, baseline, planned, scored,
+    classification, path, action, logic, chat, overall, overall_low, overall_high, overall_worst, overall_best,
+    success, ujcs, execution_gap, transition_error_rate, undetermined_rate, format_error_rate, user_drift_rate,
+    refusals, cut_offs, context_overflows,
+    if(baseline, 0, own_cost) AS cost_usd,
+    if(baseline AND spent.model IS NULL, 0, total_cost) AS total_cost_usd,
+    coalesce(unpriced, 0)::BIGINT AS unpriced_failed_calls
+FROM standing
+LEFT JOIN defeats USING (run, model, agent_style)
+LEFT JOIN bounds USING (run, model, agent_style)
+LEFT JOIN spent USING (run, model, agent_style)
+ORDER BY run, rank NULLS LAST, overall DESC NULLS LAST, model, agent_style

@@ -1,0 +1,40 @@
+"""The weights that turn stored parts into logic, chat and overall."""
+
+import math
+from collections.abc import Mapping
+
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.store.records import GRADES
+
+DEFAULT_WEIGHTS: dict[str, dict[str, float]] = {
+    "logic": {"classification": 0.4, "path": 0.4, "action": 0.2},
+    "chat": dict(zip(GRADES, (2, 2.5, 2.5, 1.5, 1.5), strict=True)),
+    "overall": {"logic": 0.8, "chat": 0.2},
+}
+
+
+def resolve_weights(changes: Mapping[str, float]) -> dict[str, float]:
+    """Every weight, with the changes made. Only their proportions within one score matter."""
+    weights = {name: weight for parts in DEFAULT_WEIGHTS.values() for name, weight in parts.items()}
+    for name, weight in changes.items():
+        if name not in weights:
+            raise InputError(f"There is no weight named {name!r}. {suggest(name, weights)}")
+        if not math.isfinite(weight) or weight < 0:
+            raise InputError(f"The weight of {name} must be a number of 0 or more, not {weight}.")
+        weights[name] = weight
+    for score, parts in DEFAULT_WEIGHTS.items():
+        if not any(weights[name] for name in parts):
+            raise InputError(f"The weights of {score} ({', '.join(parts)}) cannot all be 0.")
+    return weights
+
+
+def score_macros(weights: Mapping[str, float]) -> dict[str, str]:
+    """The macros `internal.logic(row)`, `internal.chat(row)` and `internal.overall(row)`."""
+    macros = {}
+    for score, parts in DEFAULT_WEIGHTS.items():
+        # A part without weight is left out, so that it cannot make the score unknown.
+        terms = " + ".join(f"{weights[name]}::DOUBLE * parts.{name}" for name in parts if weights[name])
+        scale = math.fsum(weights[name] for name in parts) * (10 if score == "chat" else 1)
+        mean = f"round(({terms}) / {scale}::DOUBLE, 12)"  # so that 0.98 is not 0.9800000000000001
+        macros[f"internal.{score}"] = f"CREATE MACRO internal.{score}(parts) AS {mean}"
+    return macros

@@ -1,0 +1,232 @@
+"""What a run found, for a terminal: the leaderboard, the weakest nodes, and what to try next."""
+
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from sagebench.analysis.connection import open_run
+from sagebench.analysis.figures import dollars, entrant_name, interval, percent, score, signed
+from sagebench.analysis.output import records
+from sagebench.analysis.sources import is_baseline
+from sagebench.analysis.sqltext import literal
+from sagebench.cli import terminal
+from sagebench.engine.store.records import RETRIED
+
+Row = Mapping[str, Any]
+
+WEAKEST_NODES = 6
+PROSE_WIDTH = 100
+LISTED_MODELS = 4
+
+_FAILURES = "SELECT status, model, count(*) AS n FROM internal.outcomes WHERE status != 'scored' GROUP BY ALL"
+_NODES = (
+    "FROM node_metrics WHERE first_divergences > 0 ORDER BY first_divergences DESC, accuracy, scenario, node"
+)
+
+
+def print_summary(
+    location: str, *, weights: Mapping[str, float] | None = None, panel: str | None = None
+) -> None:
+    connection = open_run(location, weights=weights, panel=panel, needed_by="runs leaderboard node_metrics")
+    (run,) = records(connection, "FROM runs")
+    board = records(connection, "FROM leaderboard")
+    failures = records(connection, _FAILURES)
+    weakest = _weakest(records(connection, _NODES), board)
+
+    _print_leaderboard(board)
+    if any(row["scored"] for row in board):
+        _print_parts(board)
+    _print_bounds(board)
+    terminal.say()
+    for note in (*_failure_notes(board, failures), *_caveats(run, board), *_cost_notes(board)):
+        _paragraph(note)
+    if weakest:
+        _print_weakest(weakest)
+    _print_next_steps(location, board, weakest, failures)
+
+
+def _print_leaderboard(board: Sequence[Row]) -> None:
+    rows = (
+        {
+            "rank": str(row["rank"] or "-"),
+            "model": entrant_name(row),
+            "scored": f"{row['scored']}/{row['planned']}",
+            "overall": score(row["overall"]),
+            "95% range": interval(row["overall_low"], row["overall_high"], digits=2),
+            "logic": score(row["logic"]),
+            "chat": score(row["chat"]),
+            "success": percent(row["success"]),
+        }
+        | ({"cost": dollars(row["cost_usd"])} if terminal.out.width >= 100 else {})
+        for row in board
+    )
+    _table("Leaderboard", rows)
+
+
+def _print_parts(board: Sequence[Row]) -> None:
+    wide = terminal.out.width >= 125
+    rows = (
+        {
+            "model": entrant_name(row),
+            "classification" if wide else "labels": score(row["classification"]),
+            "path": score(row["path"]),
+            "action": score(row["action"]),
+            "execution\ngap" if wide else "exec.\ngap": signed(row["execution_gap"]),
+            "transition\nerrors" if wide else "trans.\nerrors": percent(row["transition_error_rate"]),
+            "undetermined\nturns" if wide else "undet.\nturns": percent(row["undetermined_rate"]),
+            "format\nerrors": percent(row["format_error_rate"]),
+        }
+        for row in board
+        if row["scored"]
+    )
+    _table("Behind the logic score", rows)
+
+
+def _print_bounds(board: Sequence[Row]) -> None:
+    rows = [
+        {
+            "model": entrant_name(row),
+            "at worst": score(row["overall_worst"]),
+            "so far": score(row["overall"]),
+            "at best": score(row["overall_best"]),
+        }
+        for row in board
+        if row["overall"] is not None and row["overall_best"] - row["overall_worst"] >= 0.0005
+    ]
+    if rows:
+        _table("Overall, if the dialogues without one had the worst or the best score", rows)
+
+
+def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[str]:
+    kinds: dict[str, Counter[str]] = {}
+    for row in failures:
+        kinds.setdefault(row["status"], Counter())[row["model"]] += row["n"]
+    counts = [f"{held.total():,} {kind} ({_list(sorted(held))})" for kind, held in sorted(kinds.items())]
+    missing = sum(row["planned"] - row["scored"] for row in board) - sum(row["n"] for row in failures)
+    if missing > 0:
+        counts.append(f"{missing:,} not run yet")
+    if counts:
+        yield f"Dialogues without a score: {', '.join(counts)}."
+    for column, what in (("refusals", "a refusal"), ("cut_offs", "cut-off output")):
+        if models := [row["model"] for row in board if row[column]]:
+            yield f"Format errors from {what}: {sum(row[column] for row in board):,} ({_list(models)})."
+
+
+def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
+    ranks = [row["rank"] for row in board if row["rank"]]
+    if len(set(ranks)) < len(ranks):
+        yield "A rank is 1 plus the number of models that are clearly better, so ties share it."
+    if any(row["scored"] and not row["rank"] for row in board):
+        yield "A model is not ranked while too few of its dialogues have a score."
+    if any(row["baseline"] for row in board):
+        yield "A baseline is a built-in program, not a language model."
+    if is_baseline(run["user_model"]):
+        yield f"The customers were scripted ({run['user_model']}), not played by a model."
+    if built_in := [judge for judge in run["judges"] if is_baseline(judge)]:
+        yield f"The chat grades of {_list(built_in)} are heuristics, not a model's opinion."
+
+
+def _cost_notes(board: Sequence[Row]) -> Iterable[str]:
+    spenders = [row for row in board if row["scored"] or row["total_cost_usd"]]
+    if unknown := [row["model"] for row in spenders if row["total_cost_usd"] is None]:
+        yield f"The cost is unknown for the dialogues of {_list(unknown)}: a price or a token count is missing."
+    elif total := sum(row["total_cost_usd"] for row in spenders):
+        yield f"These dialogues cost {dollars(total)}, customers and judges included."
+    if unpriced := sum(row["unpriced_failed_calls"] for row in board):
+        yield f"Failed calls of unknown cost, not counted: {unpriced:,}."
+
+
+def _weakest(nodes: Sequence[Row], board: Sequence[Row]) -> list[Row]:
+    """Each model's worst node before any model's second, real models and better models first."""
+    order = sorted(board, key=lambda row: row["baseline"])
+    places = {(row["model"], row["agent_style"]): place for place, row in enumerate(order)}
+    seen: Counter[int] = Counter()
+    candidates = []
+    for node in nodes:
+        if (place := places.get((node["model"], node["agent_style"]))) is not None:
+            candidates.append((order[place]["baseline"], seen[place], place, node))
+            seen[place] += 1
+    chosen = sorted(candidates, key=lambda candidate: candidate[:3])[:WEAKEST_NODES]
+    return [candidate[3] for candidate in sorted(chosen, key=lambda candidate: candidate[2])]
+
+
+def _print_weakest(nodes: Sequence[Row]) -> None:
+    rows = (
+        {
+            "model": entrant_name(node),
+            "node": f"{node['title'] or node['node']}\n{node['scenario']} {node['node']}",
+            "left\nwrongly": f"{node['first_divergences']}/{node['visits']}",
+            "wrong\nlabel": str(node["label_divergences"]),
+            "wrong\ntransition": str(node["transition_divergences"]),
+        }
+        for node in nodes
+    )
+    _table("Weakest nodes: where turns first leave the procedure", rows)
+
+
+def _print_next_steps(
+    location: str, board: Sequence[Row], weakest: Sequence[Row], failures: Sequence[Row]
+) -> None:
+    run = shlex.quote(location)
+    terminal.say("\nNext", "bold")
+    final = sum(row["n"] for row in failures if row["status"] not in (*RETRIED, "unjudged"))
+    if sum(row["planned"] - row["scored"] for row in board) > final:
+        _paragraph("Run the same sweep again to finish it. What is scored is kept.")
+    steps = {}
+    if any(row["status"] in RETRIED for row in failures):
+        steps["See what failed"] = _sql(run, "SELECT role, model, kind, calls, last_message FROM errors")
+    if weakest:
+        node = weakest[0]
+        steps["Read turns that went wrong at the first of those nodes"] = _sql(
+            run,
+            "SELECT user_text, reference_path, agent_path FROM turns",
+            f"WHERE model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}",
+            f"AND divergence_node = {literal(node['node'])} LIMIT 3",
+        )
+    if any(row["scored"] for row in board):
+        steps["Write a report, or browse the transcripts"] = (
+            f"sagebench report {run} -o report.html\nsagebench view {run}"
+        )
+    for purpose, command in steps.items():
+        terminal.say(f"  # {purpose}", "dim")
+        terminal.say(textwrap.indent(command, "  "))
+
+
+def _sql(run: str, *lines: str) -> str:
+    query = "\n  ".join(lines)
+    # Double quotes read better around SQL's single ones, but a shell expands some characters inside them.
+    quoted = shlex.quote(query) if set(query) & set('"$`\\!') else f'"{query}"'
+    return f"sagebench sql {run} \\\n  {quoted}"
+
+
+def _table(title: str, rows: Iterable[Mapping[str, str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for row in rows:
+        if not table.columns:
+            for header in row:
+                text = header in ("model", "node")
+                table.add_column(
+                    header, justify="left" if text else "right", no_wrap=not text, overflow="fold"
+                )
+        table.add_row(*(Text(terminal.plain(cell)) for cell in row.values()))
+    unlimited = terminal.out.options.update_width(10 * terminal.out.width)
+    if terminal.out.measure(table, options=unlimited).maximum > terminal.out.width:
+        table.padding = 0
+    terminal.say(f"\n{title}", "bold")
+    terminal.out.print(table)
+
+
+def _paragraph(text: str) -> None:
+    width = min(terminal.out.width, PROSE_WIDTH)
+    terminal.say(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False))
+
+
+def _list(names: Sequence[str]) -> str:
+    more = f" and {len(names) - LISTED_MODELS} more" if len(names) > LISTED_MODELS else ""
+    return ", ".join(names[:LISTED_MODELS]) + more

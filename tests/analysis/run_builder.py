@@ -1,0 +1,198 @@
+"""Run folders with known contents, written by the product's own writer."""
+
+from dataclasses import replace
+
+from sagebench.analysis.connection import open_run
+from sagebench.analysis.output import records
+from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.records import (
+    GRADES,
+    Call,
+    Dialogue,
+    Exchange,
+    TurnScore,
+    Verdict,
+    Vote,
+    to_json,
+    to_line,
+)
+from sagebench.engine.store.writer import Writer
+
+SCENARIO = {
+    "fields": {"Mood": {"values": ["Calm", "Angry"]}, "Receipt": {"values": [True, False]}},
+    "start": "greet",
+    "nodes": {
+        "greet": {"title": "Say hello", "next": "check"},
+        "check": {
+            "title": "Check the receipt",
+            "branches": [
+                {"when": {"Receipt": True}, "to": "pay"},
+                {"when": {"Receipt": False}, "action": "Reject"},
+            ],
+        },
+        "pay": {
+            "branches": [
+                {"when": {"Mood": "Calm"}, "action": "Refund"},
+                {"otherwise": True, "action": "Soothe"},
+            ]
+        },
+    },
+    "actions": ["Refund", "Reject", "Soothe"],
+}
+ROUTE = "greet > check > pay > Refund"
+LABELS = {"Mood": "Calm", "Receipt": True}
+
+
+def turn(number=1, classification=1.0, path=1.0, action=1.0, grade=9.0, **changes):
+    """A scored turn on which, but for the changes, the agent is right."""
+    score = TurnScore(
+        turn=number,
+        classification=classification,
+        path=path,
+        action=action,
+        transition_error=False,
+        panel_labels=to_json(LABELS),
+        reference_labels=to_json(LABELS),
+        agent_labels=to_json(LABELS),
+        reference_path=["greet", "check", "pay"],
+        reference_action="Refund",
+        agent_action="Refund",
+        nodes_right=3,
+        **dict.fromkeys(GRADES, grade),
+    )
+    return replace(score, **changes)
+
+
+def flat(logic, grade=9.0, **changes):
+    """A turn whose three parts of logic are all the same."""
+    return turn(classification=logic, path=logic, action=logic, grade=grade, **changes)
+
+
+def undetermined(number=1, classification=1.0, grade=9.0):
+    unknown = dict.fromkeys(("transition_error", "reference_action", "nodes_right"))
+    return turn(number, classification, None, None, grade, undetermined=True, **unknown)
+
+
+def unreadable(number=1):
+    zeros = dict.fromkeys(("classification", "path", "action", *GRADES), 0.0)
+    return TurnScore(turn=number, format_error=True, **zeros)
+
+
+def vote(judge, labels=LABELS, grade=9.0, number=1):
+    return Vote(turn=number, judge=judge, labels=to_json(labels), **dict.fromkeys(GRADES, grade))
+
+
+class RunBuilder:
+    def __init__(self, folder):
+        self.folder = folder
+        self.lines = {"calls": [], "dialogues": [], "verdicts": []}
+        self.service = {}
+        self.planned = {}
+        self.panels = {"first": {"judges": ["judge"]}}
+
+    def plan(self, case, scenario="shop", intensity="zero", trial=0, intent="refund", route=ROUTE):
+        self.planned.setdefault((scenario, route, intent, intensity), set()).add((case, trial))
+
+    def dialogue(
+        self,
+        model,
+        case,
+        scores=None,
+        *,
+        scenario="shop",
+        intensity="zero",
+        trial=0,
+        intent="refund",
+        route=ROUTE,
+        session=1,
+        failure=None,
+        end_reason="user_ended",
+        turns=None,
+        text="Hello",
+        **verdict,
+    ):
+        """Stores a dialogue, and a verdict on it if there are scores. Returns what `verdict` needs."""
+        self.service[model] = None
+        self.plan(case, scenario, intensity, trial, intent, route)
+        turns = max((score.turn for score in scores or []), default=1) if turns is None else turns
+        ending = {
+            "dialogue_id": f"{model}-{scenario}-{case}-{intensity}-{trial}",
+            "session": session,
+            "model": model,
+            "mode": "report",
+            "agent_style": "static",
+            "scenario": scenario,
+            "case_id": f"{scenario}-{case}",
+            "intent": intent,
+            "intensity": intensity,
+            "route": route,
+            "trial": trial,
+            "expected_action": "Refund",
+            "turns": turns,
+            "end_reason": failure or end_reason,
+        }
+        broken = {score.turn for score in scores or [] if score.format_error}
+        exchanges = [
+            Exchange(
+                number, text, None, "raw", None, number in broken, text, to_json(LABELS), ["greet"], "Refund"
+            )
+            for number in range(1, turns + 1)
+        ]
+        about = {
+            "persona": "",
+            "facts": to_json(LABELS),
+            "record": "{}",
+            "started_at": 0.0,
+            "duration_s": 1.0,
+        }
+        record = Dialogue(
+            **ending, **about, failure=failure, error=failure and "It broke.", exchanges=exchanges
+        )
+        self.lines["dialogues"].append(to_line(record))
+        if scores is not None:
+            self.verdict(ending, scores, **verdict)
+        return ending
+
+    def verdict(self, ending, scores, **changes):
+        plain = {"panel": "first", "failure": None, "error": None, "user_drift": False, "votes": []}
+        outcome = {"success": scores[-1].action if scores else None, "reached_route": ending["route"]}
+        self.lines["verdicts"].append(to_line(Verdict(**ending | plain | outcome | changes, scores=scores)))
+
+    def call(self, service_model, role="service", model=None, **changes):
+        call = Call(
+            1, role, model or service_model, "lab", "some-dialogue", service_model, "static", 1, 1, 0.0
+        )
+        self.lines["calls"].append(to_line(replace(call, **changes)))
+
+    def write(self, panel="first", user="customer"):
+        plan = [
+            dict(zip(("scenario", "route", "intent", "intensity"), key, strict=True))
+            | {"cases": len({case for case, _ in held}), "dialogues": len(held)}
+            for key, held in self.planned.items()
+        ]
+        manifest = Manifest(
+            created_at="2026-01-01T00:00:00Z",
+            sagebench_version="0",
+            sweep={"agent_styles": ["static"]},
+            scenarios={row["scenario"]: {"id": row["scenario"], **SCENARIO} for row in plan},
+            prompts={},
+            service=list(self.service),
+            user=user,
+            models={},
+            plan=plan,
+            panel=panel,
+            panels=self.panels,
+            sessions=1,
+        )
+        folder = RunFolder(self.folder)
+        with folder.storage.writing():
+            writer = Writer(folder)
+            writer.save_manifest(manifest)
+            for table, lines in self.lines.items():
+                writer.append_part(table, b"".join(lines))
+                lines.clear()
+        return str(self.folder)
+
+    def query(self, sql, **options):
+        return records(open_run(self.write(), needed_by=sql, **options), sql)
