@@ -33,7 +33,7 @@ def open_run(
     `weights` replaces some of the scores' weights, and `panel` shows an earlier panel of judges.
     `needed_by` is a query, or names of views: only the views that it mentions are set up, which is quicker.
     """
-    runs = list(dict.fromkeys(map(os.fspath, locations)))
+    runs = list(dict.fromkeys(os.fspath(location) for location in locations))
     if not runs:
         raise InputError("Name at least one run to open.")
     chosen = resolve_weights(weights or {})

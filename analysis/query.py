@@ -34,7 +34,5 @@ def explaining_errors() -> Iterator[None]:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
         if missing := _MISSING_TABLE.search(str(error)):
-            raise InputError(
-                f'There is no view named {missing[1]!r}. {suggest(missing[1], VIEWS)} "SHOW TABLES" lists all.'
-            ) from None
+            raise InputError(f"There is no view named {missing[1]!r}. {suggest(missing[1], VIEWS)}") from None
         raise InputError(str(error).strip()) from None

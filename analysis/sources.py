@@ -74,12 +74,24 @@ def _fields(source: Source) -> Rows:
             yield scenario, name
 
 
+def _actions(source: Source) -> Rows:
+    for scenario, data in source.manifest.scenarios.items():
+        for name in data["actions"]:
+            yield scenario, str(name)
+
+
+def _scenarios(source: Source) -> Rows:
+    yield from source.manifest.scenarios.items()
+
+
 # Columns are text unless a type follows the colon.
 MANIFEST_TABLES = {
     "runs": (_runs, "created_at sagebench_version sessions:INT user_model panel judges:TEXT[] sweep:JSON"),
     "panels": (_panels, "panel judges:TEXT[] shown:BOOL"),
     "nodes": (_nodes, "scenario node title"),
     "internal.fields": (_fields, "scenario field"),
+    "internal.actions": (_actions, "scenario action"),
+    "internal.scenarios": (_scenarios, "scenario data:JSON"),
     "internal.entrants": (_entrants, "model agent_style baseline:BOOL"),
     "internal.plan": (_plan, "scenario route intent intensity planned:BIGINT"),
     "internal.critical_values": (_critical_values, "pair_z:DOUBLE"),

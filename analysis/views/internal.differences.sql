@@ -9,7 +9,9 @@ WITH numbered AS MATERIALIZED (
 cells AS MATERIALIZED (
     SELECT
         hash(run, model, agent_style) AS side, hash(metric, scenario) AS stratum, metric,
-        hash(case_id) AS cluster, hash(metric, scenario, case_id, intensity) AS cell, total / held AS value
+        -- Under another seed, a case is paired with the one drawn in its place for the same route or intent.
+        hash(regexp_replace(case_id, '/seed--?\d+$', '')) AS cluster,
+        hash(metric, scenario, intensity, cluster) AS cell, total / held AS value
     FROM internal.case_scores(metrics)
 ),
 by_case AS (

@@ -2,10 +2,15 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sagebench.cli import labels, terminal
+from sagebench.cli.compare import compare
+from sagebench.cli.export import export
+from sagebench.cli.gate import gate
 from sagebench.cli.options import (
     PanelOption,
     RowFormat,
@@ -14,11 +19,13 @@ from sagebench.cli.options import (
     WeightOption,
     named_numbers,
 )
+from sagebench.engine.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(summary)
-    app.command()(sql)
+    for command in (summary, sql, compare, gate, export):
+        app.command()(command)
+    app.add_typer(labels.app, name="labels")
 
 
 def summary(run: RunArgument, weight: WeightOption = None, panel: PanelOption = None) -> None:
@@ -33,6 +40,9 @@ def sql(
         list[str], typer.Argument(metavar="RUN... [QUERY]", help="One or more runs, then the query.")
     ],
     form: RowFormatOption = RowFormat.table,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE.duckdb", help="Write all views to a DuckDB file instead.")
+    ] = None,
     weight: WeightOption = None,
     panel: PanelOption = None,
 ) -> None:
@@ -45,17 +55,24 @@ def sql(
     from sagebench.cli.rows import print_rows
 
     runs, query = _runs_and_query(arguments)
-    if query is None and not sys.stdin.isatty():
+    if save and query is not None:
+        raise InputError(f"--save writes all views and takes no query, and there is no run at {query!r}.")
+    if query is None and not save and not sys.stdin.isatty():
         query = sys.stdin.read().removeprefix("\ufeff")
     connection = open_run(*runs, weights=named_numbers("--weight", weight), panel=panel, needed_by=query)
-    if query is None:
+    if save:
+        from sagebench.analysis.export import save_database
+
+        save_database(connection, save)
+        terminal.note(f"Wrote the views to {save}.")
+    elif query is None:
         from sagebench.cli.shell import run_shell
 
         run_shell(connection, form)
-        return
-    with explaining_errors():
-        if result := run_query(connection, query):
-            print_rows(result, form)
+    else:
+        with explaining_errors():
+            if result := run_query(connection, query):
+                print_rows(result, form)
 
 
 def _runs_and_query(arguments: list[str]) -> tuple[list[str], str | None]:

@@ -12,7 +12,8 @@ from sagebench.cli.options import RowFormat
 from sagebench.cli.rows import print_rows
 from sagebench.engine.errors import InputError
 
-_HELP = "End a statement with a semicolon. SHOW TABLES; lists the views, DESCRIBE turns; the columns of one. Ctrl-D leaves."
+_HELP = """End each statement with a semicolon, and leave with Ctrl-D.
+SHOW TABLES lists the views, and DESCRIBE turns the columns of one."""
 _LEAVE = {"exit", "quit", ".exit", ".quit", "\\q"}
 
 

@@ -24,7 +24,6 @@ WEAKEST_NODES = 6
 PROSE_WIDTH = 100
 LISTED_MODELS = 4
 
-_FAILURES = "SELECT status, model, count(*) AS n FROM internal.outcomes WHERE status != 'scored' GROUP BY ALL"
 _NODES = (
     "FROM node_metrics WHERE first_divergences > 0 ORDER BY first_divergences DESC, accuracy, scenario, node"
 )
@@ -33,10 +32,12 @@ _NODES = (
 def print_summary(
     location: str, *, weights: Mapping[str, float] | None = None, panel: str | None = None
 ) -> None:
-    connection = open_run(location, weights=weights, panel=panel, needed_by="runs leaderboard node_metrics")
+    connection = open_run(
+        location, weights=weights, panel=panel, needed_by="runs leaderboard node_metrics failures"
+    )
     (run,) = records(connection, "FROM runs")
     board = records(connection, "FROM leaderboard")
-    failures = records(connection, _FAILURES)
+    failures = records(connection, "FROM failures")
     weakest = _weakest(records(connection, _NODES), board)
 
     _print_leaderboard(board)
@@ -106,9 +107,9 @@ def _print_bounds(board: Sequence[Row]) -> None:
 def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[str]:
     kinds: dict[str, Counter[str]] = {}
     for row in failures:
-        kinds.setdefault(row["status"], Counter())[row["model"]] += row["n"]
+        kinds.setdefault(row["status"], Counter())[row["model"]] += row["dialogues"]
     counts = [f"{held.total():,} {kind} ({_list(sorted(held))})" for kind, held in sorted(kinds.items())]
-    missing = sum(row["planned"] - row["scored"] for row in board) - sum(row["n"] for row in failures)
+    missing = sum(row["planned"] - row["scored"] for row in board) - sum(row["dialogues"] for row in failures)
     if missing > 0:
         counts.append(f"{missing:,} not run yet")
     if counts:
@@ -135,7 +136,7 @@ def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
 def _cost_notes(board: Sequence[Row]) -> Iterable[str]:
     spenders = [row for row in board if row["scored"] or row["total_cost_usd"]]
     if unknown := [row["model"] for row in spenders if row["total_cost_usd"] is None]:
-        yield f"The cost is unknown for the dialogues of {_list(unknown)}: a price or a token count is missing."
+        yield f"The total cost is unknown for {_list(unknown)}: a price or a token count is missing."
     elif total := sum(row["total_cost_usd"] for row in spenders):
         yield f"These dialogues cost {dollars(total)}, customers and judges included."
     if unpriced := sum(row["unpriced_failed_calls"] for row in board):
@@ -175,7 +176,7 @@ def _print_next_steps(
 ) -> None:
     run = shlex.quote(location)
     terminal.say("\nNext", "bold")
-    final = sum(row["n"] for row in failures if row["status"] not in (*RETRIED, "unjudged"))
+    final = sum(row["dialogues"] for row in failures if row["status"] not in (*RETRIED, "unjudged"))
     if sum(row["planned"] - row["scored"] for row in board) > final:
         _paragraph("Run the same sweep again to finish it. What is scored is kept.")
     steps = {}

@@ -1,0 +1,79 @@
+"""A run's views as files for other tools."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import duckdb
+
+from sagebench.analysis import figures
+from sagebench.analysis.connection import VIEWS
+from sagebench.analysis.markup import latex_table, markdown_table
+from sagebench.analysis.output import records
+from sagebench.analysis.sqltext import literal
+from sagebench.engine.errors import InputError
+
+# So that tools with an older DuckDB inside can open the file.
+_STORAGE_VERSION = "v1.0.0"
+
+
+def leaderboard_markup(connection: duckdb.DuckDBPyConnection, *, latex: bool) -> Iterator[str]:
+    board = records(connection, "FROM leaderboard")
+    several_runs = len({row["run"] for row in board}) > 1
+    rows = [
+        ({"Run": row["run"]} if several_runs else {})
+        | {
+            "Rank": str(row["rank"] or figures.UNKNOWN),
+            "Model": figures.entrant_name(row),
+            "Scored": f"{row['scored']}/{row['planned']}",
+            "Overall": figures.score(row["overall"]),
+            "95% range": figures.interval(row["overall_low"], row["overall_high"]),
+            **{
+                name.title(): figures.score(row[name])
+                for name in ("logic", "chat", "classification", "path", "action")
+            },
+            "Success": figures.percent(row["success"]),
+            "Execution gap": figures.signed(row["execution_gap"]),
+            "Transition errors": figures.percent(row["transition_error_rate"]),
+            "Undetermined": figures.percent(row["undetermined_rate"]),
+            "Format errors": figures.percent(row["format_error_rate"]),
+            "Cost": figures.dollars(row["cost_usd"]),
+        }
+        for row in board
+    ]
+    table = latex_table if latex else markdown_table
+    return table(list(rows[0]), (list(row.values()) for row in rows), left=("Run", "Model"))
+
+
+def write_text(path: Path, chunks: Iterable[str]) -> None:
+    """An earlier file stays until the new one is whole."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            _write(path, chunks)
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = target.with_name(f".{secrets.token_hex(8)}.unfinished")
+        try:
+            _write(unfinished, chunks)
+            unfinished.replace(target)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def save_database(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """Stores every view as a table. Other tables of an existing database stay."""
+    options = "TYPE duckdb" if path.exists() else f"TYPE duckdb, STORAGE_VERSION '{_STORAGE_VERSION}'"
+    copies = "".join(f"CREATE OR REPLACE TABLE saved.{view} AS FROM memory.{view};" for view in VIEWS)
+    try:
+        connection.execute(f"ATTACH {literal(str(path.absolute()))} AS saved ({options})")
+        connection.execute(f"BEGIN; {copies} COMMIT; DETACH saved")
+    except duckdb.Error as error:
+        raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
+
+
+def _write(path: Path, chunks: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(chunks)

@@ -1,0 +1,269 @@
+"""The checks of `sagebench gate`. docs/gate.md gives their rules and error rates."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import duckdb
+
+from sagebench.analysis import pairing
+from sagebench.analysis.connection import open_run
+from sagebench.analysis.figures import interval, score, signed
+from sagebench.analysis.output import records
+from sagebench.analysis.pairing import METRICS, Entrant
+from sagebench.analysis.sources import CONFIDENCE, critical_z, is_baseline
+from sagebench.analysis.sqltext import literal
+from sagebench.engine.errors import InputError, suggest
+
+DEFAULT_MAX_DROPS = {"overall": 0.05, "success": 0.05}
+MIN_COVERAGE = 0.9
+# A scored dialogue can still lack one score, as when all its turns are undetermined.
+MIN_KNOWN_SHARE = 0.5
+
+_VIEWS_NEEDED = f"{pairing.VIEWS_NEEDED} internal.standings internal.intervals internal.actions"
+
+
+class Outcome(StrEnum):
+    passed = "pass"
+    failed = "fail"
+    inconclusive = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Rules:
+    minimums: Mapping[str, float] = field(default_factory=dict)
+    baseline: str | None = None
+    baseline_model: str | None = None
+    max_drops: Mapping[str, float] = field(default_factory=dict)  # empty: DEFAULT_MAX_DROPS
+    never: Sequence[str] = ()
+    models: Sequence[str] = ()
+    min_coverage: float = MIN_COVERAGE
+    confidence: float = CONFIDENCE
+
+
+@dataclass(frozen=True)
+class Check:
+    model: str
+    rule: str
+    outcome: Outcome
+    detail: str
+    scored: int
+    planned: int
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    checks: list[Check]
+    warnings: list[str]
+
+    @property
+    def outcome(self) -> Outcome:
+        seen = {check.outcome for check in self.checks}
+        return next(each for each in (Outcome.failed, Outcome.inconclusive, Outcome.passed) if each in seen)
+
+
+def decide(run: str, rules: Rules, weights: Mapping[str, float] | None = None) -> Decision:
+    _validate(rules)
+    runs = (run, rules.baseline) if rules.baseline else (run,)
+    views = _VIEWS_NEEDED + (" internal.turn_scores" if rules.never else "")
+    return _Gate(open_run(*runs, weights=weights, needed_by=views), run, rules).decide()
+
+
+def _validate(rules: Rules) -> None:
+    if not (rules.minimums or rules.baseline or rules.never):
+        raise InputError(
+            "The gate has nothing to check. Give --min logic=0.8, --baseline RUN or --never ACTION."
+        )
+    if not rules.baseline and (rules.max_drops or rules.baseline_model):
+        raise InputError("--max-drop and --baseline-model need a run to compare with: --baseline RUN.")
+    for option, limits in (("--min", rules.minimums), ("--max-drop", rules.max_drops)):
+        for metric, limit in limits.items():
+            if metric not in METRICS:
+                raise InputError(f"{option}: there is no score named {metric!r}. {suggest(metric, METRICS)}")
+            if not 0 <= limit <= 1:
+                raise InputError(
+                    f"{option} {metric}: scores are fractions from 0 to 1, and {limit:g} is not."
+                )
+    if not 0 <= rules.min_coverage <= 1:
+        raise InputError(f"--min-coverage is a fraction from 0 to 1, and {rules.min_coverage:g} is not.")
+    if not 0 <= rules.confidence < 1:
+        raise InputError(
+            f"--confidence is a fraction below 1, such as 0.95, and {rules.confidence:g} is not."
+        )
+
+
+class _Gate:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, run: str, rules: Rules) -> None:
+        self.connection = connection
+        self.run = run
+        self.rules = rules
+        self.drops = (rules.max_drops or DEFAULT_MAX_DROPS) if rules.baseline else {}
+        self.gated = self._gated()
+        self.standings = {Entrant.of(row): row for row in records(connection, "FROM internal.standings")}
+        # A pass needs every check to pass, so chance gains nothing from there being many. One is enough for
+        # a fail, so those share the error rate.
+        claims = len(self.gated) * (len(rules.minimums) + len(self.drops))
+        self.pass_z = critical_z(rules.confidence)
+        self.fail_z = critical_z(rules.confidence, claims) if rules.confidence else 0.0
+        self.intervals = self._intervals(self.pass_z)
+
+    def decide(self) -> Decision:
+        checks = [*self._minimums(), *self._regressions(), *self._forbidden_actions()]
+        changes = pairing.other_changes(self.connection, self.run, self.rules.baseline or self.run)
+        return Decision(checks, [f"The two runs also differ in {change}." for change in changes])
+
+    def _gated(self) -> list[Entrant]:
+        if self.rules.models:
+            named = (pairing.entrants(self.connection, self.run, name) for name in self.rules.models)
+            return list(dict.fromkeys(each for found in named for each in found))
+        return _without_baselines(pairing.entrants(self.connection, self.run))
+
+    def _intervals(self, z: float) -> dict[tuple[Entrant, str], dict[str, Any]]:
+        metrics = ", ".join(map(literal, [*self.rules.minimums, *self.drops]))
+        rows = records(self.connection, f"FROM internal.intervals([{metrics}]::TEXT[], {z}::DOUBLE)")
+        return {(Entrant.of(row), row["metric"]): row for row in rows}
+
+    def _check(self, entrant: Entrant, rule: str, outcome: Outcome, detail: str, *figures: float) -> Check:
+        standing = self.standings[entrant]
+        return Check(entrant.name, rule, outcome, detail, standing["scored"], standing["planned"], *figures)
+
+    def _shortfall(self, entrant: Entrant, metric: str | None = None) -> str | None:
+        """Why too little is known of a model to decide on."""
+        standing = self.standings[entrant]
+        planned = standing["planned"]
+        if standing["scored"] < self.rules.min_coverage * planned - 1e-9 or not standing["scored"]:
+            return f"only {standing['scored']} of {planned} dialogues are scored"
+        if metric is None:
+            return None
+        known = self.intervals.get((entrant, metric), {"dialogues": 0, "scenarios": 0})
+        if known["dialogues"] < max(1, min(MIN_KNOWN_SHARE, self.rules.min_coverage) * planned):
+            return f"only {known['dialogues']} of {planned} dialogues have a score for {metric}"
+        if known["scenarios"] < standing["scenarios"]:
+            return f"only {known['scenarios']} of {standing['scenarios']} scenarios have a score for {metric}"
+        return None
+
+    def _minimums(self) -> Iterator[Check]:
+        strict = self._intervals(self.fail_z) if self.rules.minimums else {}
+        for entrant in self.gated:
+            for metric, least in self.rules.minimums.items():
+                rule = f"{metric} at least {least:g}"
+                if shortfall := self._shortfall(entrant, metric):
+                    yield self._check(entrant, rule, Outcome.inconclusive, shortfall)
+                    continue
+                row = self.intervals[entrant, metric]
+                low, high = row["low"], strict[entrant, metric]["high"]
+                outcome = _outcome(passes=round(low, 12) >= least, fails=round(high, 12) < least)
+                detail = f"{score(row['estimate'])} (range {interval(low, high)}) on {row['cases']} cases"
+                yield self._check(
+                    entrant, rule, outcome, _advised(detail, outcome), row["estimate"], low, high
+                )
+
+    def _regressions(self) -> Iterator[Check]:
+        if not self.rules.baseline:
+            return
+        pairs = [(entrant, self._counterpart(entrant, self.rules.baseline)) for entrant in self.gated]
+        usual, strict = (
+            {
+                (Entrant.of(row), row["metric"]): row
+                for row in pairing.differences(self.connection, pairs, [*self.drops], z)
+            }
+            for z in (self.pass_z, self.fail_z)
+        )
+        for entrant, before in pairs:
+            for metric, drop in self.drops.items():
+                rule = f"{metric} drops by at most {drop:g}"
+                row = usual.get((entrant, metric))
+                if shortfall := self._pair_shortfall(entrant, before, metric, row["cases"] if row else 0):
+                    yield self._check(entrant, rule, Outcome.inconclusive, shortfall)
+                elif row:
+                    change, low, high = row["difference"], row["low"], strict[entrant, metric]["high"]
+                    outcome = _outcome(passes=round(low, 12) >= -drop, fails=high < 0 and change < -drop)
+                    detail = (
+                        f"{score(row['other_score'])} to {score(row['score'])}: {signed(change)} "
+                        f"(range {signed(low)} to {signed(high)}) on {row['cases']} shared cases"
+                    )
+                    yield self._check(entrant, rule, outcome, _advised(detail, outcome), change, low, high)
+
+    def _pair_shortfall(self, entrant: Entrant, before: Entrant, metric: str, shared: int) -> str | None:
+        if shortfall := self._shortfall(entrant, metric):
+            return shortfall
+        if shortfall := self._shortfall(before, metric):
+            return f"in the baseline, {shortfall}"
+        cases = min(self.intervals[side, metric]["cases"] for side in (entrant, before))
+        if shared < MIN_KNOWN_SHARE * cases:
+            return f"the runs share only {shared} of {cases} cases; give both the same scenarios and sampling"
+        return None
+
+    def _counterpart(self, entrant: Entrant, baseline: str) -> Entrant:
+        candidates = pairing.entrants(self.connection, baseline, self.rules.baseline_model)
+        if not self.rules.baseline_model:
+            namesakes = [each for each in candidates if each.model == entrant.model]
+            candidates = namesakes or (_without_baselines(candidates) if len(self.gated) == 1 else [])
+        if len(candidates) > 1:
+            candidates = [each for each in candidates if each.agent_style == entrant.agent_style]
+        if len(candidates) != 1:
+            raise InputError(
+                f"The baseline {baseline} has no model {entrant.name!r}. Name the one to compare it with "
+                "(--baseline-model), or the models to check (--model)."
+            )
+        return candidates[0]
+
+    def _forbidden_actions(self) -> Iterator[Check]:
+        for name in dict.fromkeys(self.rules.never):
+            matching = f"run = {literal(self.run)} AND {literal(name)} IN (action, scenario || ':' || action)"
+            self._require_action(name, matching)
+            for entrant in self.gated:
+                (seen,) = records(
+                    self.connection,
+                    f"""
+                    SELECT
+                        count(*) FILTER (reference_action != forbidden) AS chances,
+                        count(*) FILTER (agent_action = forbidden AND reference_action != forbidden) AS wrong,
+                        count(*) FILTER (agent_action = forbidden AND undetermined) AS unchecked,
+                        min(dialogue_id || ' turn ' || turn)
+                            FILTER (agent_action = forbidden AND reference_action != forbidden) AS example
+                    FROM internal.turn_scores
+                    JOIN (SELECT scenario, action AS forbidden FROM internal.actions WHERE {matching})
+                        USING (scenario)
+                    WHERE {entrant.where}
+                    """,
+                )
+                yield self._check(entrant, f"never {name} wrongly", *self._on_forbidden(entrant, seen))
+
+    def _on_forbidden(self, entrant: Entrant, seen: Mapping[str, Any]) -> tuple[Outcome, str]:
+        detail = f"taken on {seen['wrong']} of the {seen['chances']} turns that called for another action"
+        if seen["wrong"]:
+            return Outcome.failed, f"{detail}, such as dialogue {seen['example']}"
+        if shortfall := self._shortfall(entrant):
+            return Outcome.inconclusive, shortfall
+        if not seen["chances"]:
+            return Outcome.inconclusive, "no scored turn called for another action"
+        if seen["unchecked"]:
+            detail += f"; also on {seen['unchecked']} undetermined turns, which cannot be checked"
+        return Outcome.passed, detail
+
+    def _require_action(self, name: str, matching: str) -> None:
+        if not records(self.connection, f"FROM internal.actions WHERE {matching}"):
+            rows = records(self.connection, f"FROM internal.actions WHERE run = {literal(self.run)}")
+            known = [f"{row['scenario']}:{row['action']}" if ":" in name else row["action"] for row in rows]
+            raise InputError(
+                f"--never: no scenario of this run has the action {name!r}. {suggest(name, known)}"
+            )
+
+
+def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:
+    """Built-in baselines are floors and not meant to pass, unless there is nothing else."""
+    every = list(entrants)
+    return [each for each in every if not is_baseline(each.model)] or every
+
+
+def _outcome(*, passes: bool, fails: bool) -> Outcome:
+    return Outcome.passed if passes else Outcome.failed if fails else Outcome.inconclusive
+
+
+def _advised(detail: str, outcome: Outcome) -> str:
+    return f"{detail}; more cases would narrow the range" if outcome is Outcome.inconclusive else detail

@@ -1,0 +1,64 @@
+"""A blank sheet of judged turns, for a person to label without seeing what anyone else said."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import duckdb
+
+from sagebench.analysis.connection import open_run
+from sagebench.analysis.output import Result, csv_lines, records
+from sagebench.analysis.sqltext import literal
+from sagebench.engine.document import Document
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.prose import describe_facts
+from sagebench.engine.procedure.scenario import Scenario, spell
+from sagebench.engine.store.records import GRADES
+
+NOT_SHOWN = "not shown"
+# With spaces or a word that no field is likely to be named, since fields get columns beside these.
+CONTEXT_COLUMNS = ("scenario", "company record", "conversation", "fields to label")
+_BYTE_ORDER_MARK = "\ufeff"  # without it Excel does not read the file as UTF-8
+
+
+def stored_scenarios(connection: duckdb.DuckDBPyConnection) -> dict[str, Scenario]:
+    rows = records(connection, "FROM internal.scenarios")
+    return {row["scenario"]: build_scenario(Document(row["scenario"], row["data"])) for row in rows}
+
+
+def blank_sheet(run: str, size: int, seed: int, scenario: str | None) -> Iterator[str]:
+    connection = open_run(run, needed_by="internal.scenarios votes turns dialogues")
+    scenarios = stored_scenarios(connection)
+    if scenario is not None and scenario not in scenarios:
+        raise InputError(f"{run} has no scenario {scenario!r}. {suggest(scenario, scenarios)}")
+    only = "true" if scenario is None else f"scenario = {literal(scenario)}"
+    drawn = records(
+        connection,
+        f"""
+        WITH judged AS (SELECT DISTINCT dialogue_id, turn FROM votes WHERE labels IS NOT NULL AND {only}),
+        drawn AS (FROM judged ORDER BY md5(concat_ws(' ', {seed}, dialogue_id, turn)) LIMIT {size})
+        SELECT
+            dialogue_id, drawn.turn, d.scenario, d.record,
+            list([t.user_text, t.reply_text] ORDER BY t.turn) AS exchanges
+        FROM drawn JOIN dialogues AS d USING (dialogue_id) JOIN turns AS t USING (dialogue_id)
+        WHERE t.turn <= drawn.turn
+        GROUP BY ALL
+        ORDER BY d.scenario, dialogue_id, drawn.turn
+        """,
+    )
+    if not drawn:
+        raise InputError(f"{run} has no judged turn to label yet.")
+    fields = dict.fromkeys(name for row in drawn for name in scenarios[row["scenario"]].fields)
+    blanks = [*fields, *GRADES]
+    rows = ([*_context(row, scenarios[row["scenario"]]), *[None] * len(blanks)] for row in drawn)
+    return chain(
+        _BYTE_ORDER_MARK, csv_lines(Result(["dialogue_id", "turn", *CONTEXT_COLUMNS, *blanks], rows))
+    )
+
+
+def _context(row: Mapping[str, Any], scenario: Scenario) -> Sequence[object]:
+    record = "\n".join(f"{name}: {spell(value)}" for name, value in row["record"].items())
+    conversation = "\n".join(f"Customer: {said}\nAgent: {reply}" for said, reply in row["exchanges"])
+    guide = f"Label these:\n{describe_facts(scenario.fields.values())}"
+    return row["dialogue_id"], row["turn"], row["scenario"], record, conversation, guide

@@ -1,0 +1,11 @@
+CREATE VIEW action_confusion AS
+SELECT
+    run, model, agent_style, scenario, reference_action, agent_action,
+    reference_action IS NOT DISTINCT FROM agent_action AS correct,
+    count(*) AS turns,
+    count(*) FILTER (transition_error) AS transition_errors,
+    round(avg(chat), 12) AS chat
+FROM internal.turn_scores
+WHERE reference_action IS NOT NULL
+GROUP BY ALL
+ORDER BY ALL

@@ -1,0 +1,19 @@
+CREATE VIEW panel_scores AS
+WITH by_scenario AS (
+    SELECT
+        run, panel, model, agent_style, count(*) FILTER (status = 'scored') AS scored,
+        avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success']))
+    FROM verdicts
+    GROUP BY run, panel, model, agent_style, scenario
+),
+planned_by_run AS (
+    SELECT run, sum(planned)::BIGINT AS planned FROM internal.plan GROUP BY ALL
+)
+SELECT
+    run, panel, judges, shown, model, agent_style, planned, sum(scored)::BIGINT AS scored,
+    round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success'])), 12)
+FROM by_scenario
+JOIN panels USING (run, panel)
+JOIN planned_by_run USING (run)
+GROUP BY run, panel, judges, shown, model, agent_style, planned
+ORDER BY run, model, agent_style, panel

@@ -1,0 +1,105 @@
+"""`sagebench compare`"""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sagebench.cli import terminal
+from sagebench.cli.exits import Exit
+from sagebench.cli.options import RowFormat, RowFormatOption, RunArgument, WeightOption, named_numbers
+from sagebench.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from sagebench.analysis.pairing import Entrant
+
+LISTED_NODES = 5
+
+
+def compare(
+    run: RunArgument,
+    a: Annotated[str, typer.Argument(metavar="A", help="A model, or model@style.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The one to compare it with.")],
+    other_run: Annotated[str | None, typer.Option(metavar="RUN", help="Take B from this run.")] = None,
+    form: RowFormatOption = RowFormat.table,
+    weight: WeightOption = None,
+) -> None:
+    """Compare two models on the same cases, and say whether the difference is real."""
+    from sagebench.analysis import pairing
+    from sagebench.analysis.connection import open_run
+    from sagebench.analysis.output import Result
+    from sagebench.analysis.sources import critical_z
+    from sagebench.cli.rows import print_rows
+
+    other_run = other_run or run
+    views = f"{pairing.VIEWS_NEEDED} internal.standings node_metrics"
+    connection = open_run(run, other_run, weights=named_numbers("--weight", weight), needed_by=views)
+    first, second = pairing.one_entrant(connection, run, a), pairing.one_entrant(connection, other_run, b)
+    if first == second:
+        raise InputError(f"A and B are both {first.name}. To compare two runs of it, add --other-run RUN.")
+    for change in pairing.other_changes(connection, run, other_run):
+        terminal.warn(f"The two runs also differ in {change}.")
+    rows = pairing.differences(connection, [(first, second)], pairing.METRICS, critical_z())
+    if not rows:
+        terminal.fail(f"No case has a score for both {a} and {b}. Both need the same scenarios and sampling.")
+        raise typer.Exit(Exit.INCOMPLETE)
+    if form is RowFormat.table:
+        _print_sides(connection, first, second)
+        _print_differences(rows)
+        _print_nodes(connection, first, second)
+    else:
+        print_rows(Result(list(rows[0]), (list(row.values()) for row in rows)), form)
+
+
+def _print_sides(connection: "DuckDBPyConnection", first: "Entrant", second: "Entrant") -> None:
+    from sagebench.analysis.figures import entrant_name
+    from sagebench.analysis.output import records
+
+    for letter, side in (("A", first), ("B", second)):
+        (row,) = records(connection, f"FROM internal.standings WHERE {side.where}")
+        terminal.say(f"{letter}: {entrant_name(row)} in {side.run}, {row['scored']}/{row['planned']} scored")
+    terminal.say()
+
+
+def _print_differences(rows: list[dict[str, Any]]) -> None:
+    from sagebench.analysis.figures import score, signed
+
+    headers = ("score", "A", "B", "A - B", "95% range", "cases", "better")
+    cells = (
+        (
+            row["metric"],
+            score(row["score"]),
+            score(row["other_score"]),
+            signed(row["difference"]),
+            f"{signed(row['low'])} to {signed(row['high'])}",
+            row["cases"],
+            ("A" if row["difference"] > 0 else "B") if row["distinguishable"] else "cannot tell",
+        )
+        for row in rows
+    )
+    terminal.print_table(headers, cells, right=headers[1:-1])
+    terminal.say(
+        "\nEach range is for this one pair and score. Ranks allow for all pairs, and so are stricter."
+    )
+
+
+def _print_nodes(connection: "DuckDBPyConnection", first: "Entrant", second: "Entrant") -> None:
+    from sagebench.analysis.output import fetch
+
+    result = fetch(
+        connection,
+        f"""
+        SELECT
+            scenario, concat_ws(' ', node, a.title) AS node,
+            a.first_divergences || '/' || a.visits AS A, b.first_divergences || '/' || b.visits AS B
+        FROM (FROM node_metrics WHERE {first.where}) AS a
+        JOIN (FROM node_metrics WHERE {second.where}) AS b USING (scenario, node)
+        WHERE a.accuracy != b.accuracy
+        ORDER BY abs(a.accuracy - b.accuracy) * least(a.visits, b.visits) DESC, 1, 2
+        LIMIT {LISTED_NODES}
+        """,
+    )
+    if rows := list(result.rows):
+        terminal.say("\nWhere they differ most: visits on which a node was left wrongly", "bold")
+        terminal.print_table(result.columns, rows, right=("A", "B"))

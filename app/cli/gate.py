@@ -1,0 +1,92 @@
+"""`sagebench gate`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sagebench.cli import terminal
+from sagebench.cli.exits import Exit
+from sagebench.cli.options import RunArgument, WeightOption, named_numbers
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    markdown = "markdown"
+    junit = "junit"
+
+
+_EXITS = {"pass": Exit.DONE, "fail": Exit.GATE_FAILED, "inconclusive": Exit.INCOMPLETE}
+_STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+
+
+def gate(
+    run: RunArgument,
+    minimum: Annotated[
+        list[str] | None, typer.Option("--min", metavar="SCORE=NUMBER", help="A threshold, as in logic=0.8.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="An earlier run of the same cases.")
+    ] = None,
+    max_drop: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SCORE=NUMBER", help="The drop to allow. By default overall=0.05 and success=0.05."
+        ),
+    ] = None,
+    never: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[SCENARIO:]ACTION", help="An action that must never be taken wrongly."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A model to check. By default all but baselines.")
+    ] = None,
+    baseline_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model to compare with, if it has another name.")
+    ] = None,
+    min_coverage: Annotated[
+        float, typer.Option(help="The share of planned dialogues that must be scored.")
+    ] = 0.9,
+    confidence: Annotated[float, typer.Option(help="0 decides on the observed scores alone.")] = 0.95,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.table,
+    weight: WeightOption = None,
+) -> None:
+    """Check a run for CI: exit 0 if it passes, 1 if it fails, 3 if it cannot be told."""
+    from sagebench.analysis.export import write_text
+    from sagebench.analysis.gate import Rules, decide
+    from sagebench.analysis.gate_report import as_junit, as_markdown
+    from sagebench.cli.rows import print_data
+
+    rules = Rules(
+        minimums=named_numbers("--min", minimum),
+        baseline=baseline,
+        baseline_model=baseline_model,
+        max_drops=named_numbers("--max-drop", max_drop),
+        never=never or (),
+        models=model or (),
+        min_coverage=min_coverage,
+        confidence=confidence,
+    )
+    decision = decide(run, rules, named_numbers("--weight", weight))
+    for warning in decision.warnings:
+        terminal.warn(warning)
+    for path, writer in ((junit, as_junit), (markdown, as_markdown)):
+        if path:
+            write_text(path, writer(decision))
+    if form is Format.json:
+        terminal.print_json(
+            {"outcome": decision.outcome, "checks": decision.checks, "warnings": decision.warnings}
+        )
+    elif form is Format.table:
+        for check in decision.checks:
+            heading = f"{check.outcome.upper()}  {check.model}: {check.rule}"
+            terminal.say(f"{heading} ({check.scored}/{check.planned} scored)", _STYLES[check.outcome])
+            terminal.say(f"      {check.detail}")
+        terminal.say(f"\nGate: {decision.outcome}", "bold")
+    else:
+        print_data(as_junit(decision) if form is Format.junit else as_markdown(decision))
+    raise typer.Exit(_EXITS[decision.outcome])
