@@ -22,7 +22,9 @@ class Format(StrEnum):
     json = "json"
 
 
-ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A bundled id, or a YAML or JSON file.")]
+ScenarioName = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A bundled id, or a YAML or JSON file.")
+]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 
 
@@ -35,7 +37,9 @@ def list_scenarios(form: FormatOption = Format.table) -> None:
     if form is Format.json:
         terminal.print_json(rows)
     else:
-        terminal.print_table(list(rows[0]), (list(row.values()) for row in rows), ("nodes", "routes", "intents"))
+        terminal.print_table(
+            list(rows[0]), (list(row.values()) for row in rows), ("nodes", "routes", "intents")
+        )
 
 
 @app.command()
@@ -64,7 +68,9 @@ def show(name: ScenarioName) -> None:
 
 
 @app.command()
-def check(names: Annotated[list[str], typer.Argument(metavar="SCENARIO...", help="Bundled ids or files.")]) -> None:
+def check(
+    names: Annotated[list[str], typer.Argument(metavar="SCENARIO...", help="Bundled ids or files.")],
+) -> None:
     """Look for unknown names, endless loops, unreachable nodes, dead branches, gaps and overlaps."""
     from sagebench.scenarios import load_scenario
 
@@ -151,7 +157,9 @@ def _read_facts(scenario: "Scenario", text: str) -> dict[str, Any]:
         if value is None or fact.type == "list":
             continue
         if (read := fact.read(value)) is None:
-            hint = suggest(spell(value), map(spell, fact.values)) if fact.values else f"Its type is {fact.type}."
+            hint = (
+                suggest(spell(value), map(spell, fact.values)) if fact.values else f"Its type is {fact.type}."
+            )
             raise InputError(f"--facts: {name} has no value {spell(value)!r}. {hint}")
         if not fact.in_range(read):
             raise InputError(f"--facts: {spell(read)} is outside the min, max or precision of {name}.")

@@ -1,5 +1,225 @@
+"""`sagebench run`, `plan`, `rejudge` and `submit`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+
+from sagebench.cli import terminal
+from sagebench.cli.exits import Exit
+from sagebench.cli.scenario import Format, FormatOption
+
+if TYPE_CHECKING:
+    from sagebench.running import RunResult
+    from sagebench.sweepfile import Flags
+
+
+def _option(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+SweepPath = Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="A sweep file. Flags override it.")]
+Out = Annotated[str, _option("--out", metavar="RUN", help="The run's folder, or an s3:// URI.")]
+Models = Annotated[
+    list[str] | None, _option("--model", metavar="NAME", help="A service model to test; repeatable.")
+]
+User = Annotated[str | None, _option("--user", metavar="NAME", help="The model that plays the customer.")]
+Judges = Annotated[
+    list[str] | None, _option("--judge", metavar="NAME", help="A judge of the panel; repeatable.")
+]
+Scenarios = Annotated[
+    list[str] | None, _option("--scenario", metavar="ID|FILE", help="A scenario; repeatable.")
+]
+BaseUrl = Annotated[
+    str | None, _option("--base-url", metavar="URL", help="An OpenAI-compatible server for these names.")
+]
+KeyEnv = Annotated[
+    str | None, _option("--api-key-env", metavar="VARIABLE", help="The variable that holds its key.")
+]
+JsonSchema = Annotated[
+    bool, typer.Option("--json-schema", help="Have servers hold answers to the JSON schema.")
+]
+Strategy = Annotated[str | None, _option(metavar="routes|intents|mixed", help="What the cases cover.")]
+Cases = Annotated[int | None, _option(metavar="N", help="Distinct cases for each route or intent.")]
+Repeats = Annotated[int | None, _option(metavar="N", help="Trials of each case.")]
+Intensities = Annotated[str | None, _option(metavar="intent|all|LIST", help="A list is such as zero,strong.")]
+MaxTurns = Annotated[int | None, _option(metavar="N", help="The turn cap.")]
+Seed = Annotated[int | None, _option(metavar="N", help="The seed of the cases.")]
+Concurrency = Annotated[int | None, _option(metavar="N", help="Dialogues in flight, over the whole cluster.")]
+Workers = Annotated[int | None, _option(metavar="N", help="Ray actors.")]
+Budget = Annotated[
+    float | None, _option("--budget-usd", "--budget", metavar="USD", help="A cap on the whole run.")
+]
+Only = Annotated[
+    list[str] | None, _option("--only", metavar="NAME", help="Run only this service model now; repeatable.")
+]
+Defer = Annotated[bool, typer.Option("--defer-judging", help="Hold dialogues now; a later run judges them.")]
+Address = Annotated[str | None, _option(metavar="HOST:PORT", help="Join this Ray cluster.")]
+SendKeys = Annotated[
+    bool, typer.Option("--send-keys", help="Pass this process's keys to the cluster's actors.")
+]
+
+# From a command's parameter to the key of the sweep file that it overrides.
+_KEYS = {
+    "model": "service",
+    "user": "user",
+    "judge": "judges",
+    "scenario": "scenarios",
+    "strategy": "sampling.strategy",
+    "cases": "sampling.cases",
+    "repeats": "sampling.repeats",
+    "intensities": "sampling.intensities",
+    "max_turns": "max_turns",
+    "seed": "seed",
+    "concurrency": "concurrency",
+    "workers": "workers",
+    "budget_usd": "budget_usd",
+}
+_EXITS = {"done": Exit.DONE, "nothing_ran": Exit.BAD_INPUT, "interrupted": Exit.INTERRUPTED}
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    for command in (run, plan, rejudge, submit):
+        app.command()(command)
+
+
+def run(
+    context: typer.Context,
+    out: Out,
+    sweep: SweepPath = None,
+    model: Models = None,
+    user: User = None,
+    judge: Judges = None,
+    scenario: Scenarios = None,
+    base_url: BaseUrl = None,
+    api_key_env: KeyEnv = None,
+    json_schema: JsonSchema = False,
+    strategy: Strategy = None,
+    cases: Cases = None,
+    repeats: Repeats = None,
+    intensities: Intensities = None,
+    max_turns: MaxTurns = None,
+    seed: Seed = None,
+    concurrency: Concurrency = None,
+    workers: Workers = None,
+    budget_usd: Budget = None,
+    only: Only = None,
+    defer_judging: Defer = False,
+    address: Address = None,
+    send_keys: SendKeys = False,
+) -> None:
+    """Run a sweep. The same command resumes it."""
+    from sagebench.cli.watching import Watcher
+    from sagebench.running import run_sweep
+
+    with Watcher() as watcher:
+        result = run_sweep(
+            sweep,
+            out,
+            only=only or (),
+            defer_judging=defer_judging,
+            address=address,
+            send_keys=send_keys,
+            flags=_flags(context),
+            observer=watcher,
+        )
+    _conclude(result)
+
+
+def plan(
+    context: typer.Context,
+    sweep: SweepPath = None,
+    model: Models = None,
+    user: User = None,
+    judge: Judges = None,
+    scenario: Scenarios = None,
+    base_url: BaseUrl = None,
+    strategy: Strategy = None,
+    cases: Cases = None,
+    repeats: Repeats = None,
+    intensities: Intensities = None,
+    max_turns: MaxTurns = None,
+    concurrency: Concurrency = None,
+    budget_usd: Budget = None,
+    latency: Annotated[
+        float, typer.Option(min=0, max=3600, help="Seconds that a call is assumed to take.")
+    ] = 4.0,
+    form: FormatOption = Format.table,
+) -> None:
+    """Count a sweep's dialogues, and estimate its calls, tokens, cost and time. Calls no model."""
+    from sagebench.cli.outlook import print_outlook
+    from sagebench.outlook import outlook_of
+    from sagebench.sweepfile import SweepFile
+
+    outlook = outlook_of(SweepFile(sweep, _flags(context)), latency)
+    for text in outlook.warnings:
+        terminal.warn(text)
+    if form is Format.json:
+        terminal.print_json(outlook)
+    else:
+        print_outlook(outlook)
+
+
+def rejudge(
+    context: typer.Context,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or an s3:// URI.")],
+    sweep: SweepPath = None,
+    judge: Judges = None,
+    base_url: BaseUrl = None,
+    api_key_env: KeyEnv = None,
+    json_schema: JsonSchema = False,
+    concurrency: Concurrency = None,
+    workers: Workers = None,
+    budget_usd: Budget = None,
+    address: Address = None,
+    send_keys: SendKeys = False,
+) -> None:
+    """Judge a run's stored dialogues with another panel. Earlier verdicts stay."""
+    from sagebench import running
+    from sagebench.cli.watching import Watcher
+
+    with Watcher() as watcher:
+        result = running.rejudge(
+            run, sweep, address=address, send_keys=send_keys, flags=_flags(context), observer=watcher
+        )
+    _conclude(result)
+
+
+def submit() -> None:
+    """Run a sweep as a job on a Ray cluster, and follow its log."""
+
+
+def _flags(context: typer.Context) -> "Flags":
+    from sagebench.scenarios import bundled_ids, scenario_path
+    from sagebench.sweepfile import Flags
+
+    given = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    if "scenario" in given:  # a path on the command line starts here, not at the sweep file
+        given["scenario"] = [
+            name if name in bundled_ids() else str(scenario_path(name).absolute())
+            for name in given["scenario"]
+        ]
+    if "," in given.get("intensities", ""):
+        given["intensities"] = [name.strip() for name in given["intensities"].split(",")]
+    keys = {key: given[name] for name, key in _KEYS.items() if name in given}
+    return Flags(keys, given.get("base_url"), given.get("api_key_env"), given.get("json_schema", False))
+
+
+def _conclude(result: "RunResult") -> None:
+    if result.status not in ("interrupted", "nothing_ran"):
+        from sagebench.cli.summary import print_summary
+
+        print_summary(result.location)
+    for kind, error in result.errors.items():
+        terminal.note(f"{result.failures[kind]:,} x {kind}, the first: {error}")
+    left = f"{result.planned - result.done:,} of {result.planned:,} dialogues are left"
+    if result.status == "nothing_ran":
+        terminal.fail(f"Nothing could run, as {', '.join(result.parked)} cannot be called (see above).")
+    elif result.status == "over_budget":
+        terminal.warn(
+            f"The budget covers no more: ${result.spent_usd:,.2f} is spent, and {left}. "
+            "Raise budget_usd and run the same command again."
+        )
+    elif result.status != "done":
+        parked = f" Parked: {', '.join(result.parked)}." if result.parked else ""
+        terminal.warn(f"{left}.{parked} Run the same command again to go on.")
+    raise typer.Exit(_EXITS.get(result.status, Exit.INCOMPLETE))

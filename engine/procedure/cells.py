@@ -58,7 +58,7 @@ def _cut_numbers(fact: Fact, thresholds: set[Fraction]) -> list[Cell]:
     points = sorted(
         p for p in marks | {Fraction(0)} if (low is None or p >= low) and (high is None or p <= high)
     )
-    reach = max(MIN_REACH, *map(abs, points))
+    reach = max(Fraction(MIN_REACH), -points[0], points[-1])
     ends = [
         *([points[0] - reach] if low is None else []),
         *points,
@@ -68,7 +68,7 @@ def _cut_numbers(fact: Fact, thresholds: set[Fraction]) -> list[Cell]:
     cells: list[Cell] = []
     for point in points:
         if fact.precision is None or (point * 10**fact.precision).denominator == 1:
-            value = int(point) if point.denominator == 1 else float(point)
+            value: Value = int(point) if point.denominator == 1 else float(point)
             cells.append(Cell(value, edges=(value,) if point in thresholds else ()))
     for above, below in pairwise(ends):
         for decimals in _decimals(fact):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from sagebench.engine.procedure.scenario import Branch, Fact, Node, Scenario, Test, Value, fold, spell
 
@@ -31,6 +32,7 @@ def describe_condition(branch: Branch) -> str:
     return "otherwise" if branch.otherwise else " and ".join(map(_describe_test, branch.when))
 
 
+@lru_cache(1024)
 def words(name: str) -> str:
     """An identifier as plain words: `hasInsurance` becomes `has insurance`."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
@@ -41,13 +43,21 @@ def gloss(fact: Fact, value: Value) -> str:
     """What the fact's meaning says of one value, where it is written as `Value: text` or `true if text`."""
     if fact.type != "choice":
         return ""
-    names = "|".join(re.escape(spell(each)) for each in fact.values)
-    pieces = re.split(rf"(?:^|(?<=[.;] ))({names})(?::| if| once| when) ", fact.meaning)
-    glosses = {fold(name): text.strip(" .;") for name, text in zip(pieces[1::2], pieces[2::2], strict=True)}
+    glosses = _glosses(fact.meaning, tuple(map(spell, fact.values)))
     text = glosses.get(fold(value), "")
-    if value is False and text in ("", "not") and "true" in glosses:
-        return f"it is not so that {glosses['true'].split(';')[0]}"
-    return text.split("; false")[0]
+    if value is False and "true" in glosses and len(text.split()) < 4:  # as in "false if not"
+        return f"it is not so that {glosses['true']}"
+    return text
+
+
+def describe_value(fact: Fact, value: Value) -> str:
+    """One fact in plain words, for where the scenario has no brief or phrase for it."""
+    if isinstance(value, bool):
+        said = "yes" if value else "no"
+    else:
+        said = words(spell(value)) if fact.type == "choice" else spell(value)
+    meaning = gloss(fact, value) or (fact.meaning.rstrip(".") if fact.type != "list" else "")
+    return f"{words(fact.name).capitalize()}: {said}" + (f" ({meaning})." if meaning else ".")
 
 
 def _kind(fact: Fact) -> str:
@@ -81,3 +91,11 @@ def _describe_test(test: Test) -> str:
     parts += [f"is not {spell(value)}" for value in test.none_of]
     parts += [f"{_COMPARISONS[name]} {spell(bound)}" for name, bound in test.bounds]
     return " and ".join(f"{test.fact} {part}" for part in parts or ["is known"])
+
+
+@lru_cache(1024)
+def _glosses(meaning: str, names: tuple[str, ...]) -> dict[str, str]:
+    pieces = re.split(
+        rf"(?:^|(?<=[.;] ))({'|'.join(map(re.escape, names))})(?::| if| once| when| until) ", meaning
+    )
+    return {fold(name): text.strip(" .;") for name, text in zip(pieces[1::2], pieces[2::2], strict=True)}

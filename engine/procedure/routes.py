@@ -110,8 +110,8 @@ def facts_along(space: Space, route: Walk, within: Box, random: Random | None = 
             choices += [(index + 1, part, after) for part in narrowed if part is not None]
         if random:
             random.shuffle(choices)
-        # What is tried first stands last on the stack.
-        stack += sorted(reversed(choices), key=lambda choice: _plausible(space, choice[1], name))
+        choices.sort(key=lambda choice: not _plausible(space, choice[1], name))
+        stack += reversed(choices)
     return None
 
 

@@ -1,19 +1,21 @@
 """The rule engine: where a set of facts leads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from sagebench.engine.procedure.scenario import Branch, Facts, Node, Scenario, Value, spell
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Walk:
     path: tuple[str, ...]
     action: str | None  # None: the walk stopped at the last node of the path
     outputs: Mapping[str, Value]
     missing: tuple[str, ...] = ()  # the facts that it stopped for
+    taken: tuple[Branch, ...] = field(default=(), compare=False, repr=False)  # out of each node
 
-    @property
+    @cached_property
     def route(self) -> str | None:
         """The name of the route taken, such as `step1 > step2 > Refund`."""
         if self.action is None:
@@ -25,28 +27,44 @@ class Walk:
 def walk(scenario: Scenario, facts: Facts) -> Walk:
     """Follows the graph as far as the facts allow. A fact that is absent or None is unknown."""
     path: list[str] = []
+    taken: list[Branch] = []
     outputs: dict[str, Value] = {}
-    name = scenario.start
+    name, action = scenario.start, None
+    missing: tuple[str, ...] = ()
     # The checker rules loops out, but only for numbers within their stated range.
     for _ in scenario.nodes:
         path.append(name)
-        branch, missing = _choose(scenario.nodes[name], facts)
+        branch, missing = choose(scenario.nodes[name], facts)
         if branch is None:
-            return Walk(tuple(path), None, outputs, missing)
+            break
+        taken.append(branch)
         outputs.update(branch.outputs)
         if branch.to is None:
-            return Walk(tuple(path), branch.action, outputs)
+            action = branch.action
+            break
         name = branch.to
-    return Walk(tuple(path), None, outputs)
+    return Walk(tuple(path), action, outputs, missing, tuple(taken))
 
 
-def walk_labels(scenario: Scenario, labels: Facts, record: Facts) -> Walk:
-    """The walk for a conversation: a field that has no label takes its default."""
-    shown = {name: value for name, value in labels.items() if value is not None}
-    return walk(scenario, {**scenario.defaults, **shown, **record})
+def with_defaults(scenario: Scenario, labels: Facts) -> dict[str, Value | None]:
+    """Labels as facts: a field without a label takes its default, and a value that it cannot have is unknown."""
+    return {
+        name: fact.default if (label := labels.get(name)) is None else fact.read(label)
+        for name, fact in scenario.fields.items()
+    }
 
 
-def _choose(node: Node, facts: Facts) -> tuple[Branch | None, tuple[str, ...]]:
+def facts_tested(scenario: Scenario, facts: Facts) -> list[str]:
+    """The facts that decide the walk, in the order in which it meets them."""
+    result = walk(scenario, facts)
+    names: list[str] = []
+    for node, branch in zip(result.path, result.taken, strict=False):
+        names += scenario.nodes[node].tested if branch.otherwise else [test.fact for test in branch.when]
+    return list(dict.fromkeys(names))
+
+
+def choose(node: Node, facts: Facts) -> tuple[Branch | None, tuple[str, ...]]:
+    """The branch that holds, or else the unknown facts that would decide."""
     missing: list[str] = []
     fallback = None
     for branch in node.branches:

@@ -20,7 +20,9 @@ class Manifest:
     prompts: dict[str, str]  # name -> template
     service: list[str]  # every model under test, those of earlier sessions included
     user: str
-    models: dict[str, Any]  # name -> the settings that decide what it answers; {} for a built-in baseline
+    models: dict[
+        str, Any
+    ]  # name -> its `settings`, and the parameters `sent` in each role; {} for a baseline
     # What each model is to hold in each agent style: rows of scenario, route, intent, intensity, cases, dialogues.
     plan: list[dict[str, Any]]
     panel: str  # the id of the panel that the views show

@@ -1,0 +1,91 @@
+"""What may change between the sessions of a run. Results under other conditions must not be mixed."""
+
+from collections.abc import Iterator, Mapping
+from difflib import unified_diff
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.procedure.scenario import INTENSITIES
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+
+SHOWN_LINES = 30
+
+
+def refuse_changes(before: Manifest, now: Manifest, history: History) -> None:
+    if lines := _limited(_changes(before, now, history)):
+        raise InputError(
+            f"This sweep differs from the one that the run's results came from:\n{lines}\n"
+            "Undo that, or give another --out. A changed model can also join this run under a new name."
+        )
+    if now.panel not in history.panels and history.panels and now.panel != before.panel:
+        old, new = (
+            {key: each for key, each in m.panels[m.panel].items() if key != "judges"} for m in (before, now)
+        )
+        raise InputError(
+            f"The panel differs from the one that judged this run:\n{_limited(_differences('judges', old, new))}\n"
+            "Undo that, or judge the whole run anew with `sagebench rejudge`."
+        )
+
+
+def _changes(before: Manifest, now: Manifest, history: History) -> Iterator[str]:
+    for key in ("seed", "mode"):
+        yield from _differences(key, before.sweep[key], now.sweep[key])
+    yield from _shrinkage(before.sweep["sampling"], now.sweep["sampling"])
+    for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
+        old, new = before.scenarios[name], now.scenarios[name]
+        yield from _differences(f"scenario {name}", old, new)
+        if old == new and orjson.dumps(old) != orjson.dumps(new):
+            yield f"scenario {name}: its entries are in another order, which changes prompts and cases"
+    if not history.held:
+        return
+    yield from _differences("max_turns", before.sweep["max_turns"], now.sweep["max_turns"])
+    yield from _differences("user", before.user, now.user)
+    for name in ("user", "service"):
+        yield from _differences(f"{name} prompt", before.prompts[name], now.prompts[name])
+    for name in dict.fromkeys([before.user, *(model for model, _ in history.held_by)]):
+        yield from _differences(
+            f"models.{name}", before.models[name].get("settings"), now.models[name].get("settings")
+        )
+
+
+def _shrinkage(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Sampling may grow, but must keep every dialogue that was planned."""
+    kept = {
+        "cases": new["cases"] >= old["cases"],
+        "repeats": new["repeats"] >= old["repeats"],
+        "strategy": new["strategy"] in (old["strategy"], "mixed"),
+        "intensities": new["intensities"] == old["intensities"]
+        or set(old["intensities"] or INTENSITIES) <= set(new["intensities"] or ()),
+    }
+    for key in (key for key, holds in kept.items() if not holds):
+        yield f"sampling.{key}: {_shown(old[key] or 'intent')} -> {_shown(new[key] or 'intent')} (it may only grow)"
+
+
+def _differences(where: str, old: Any, new: Any) -> Iterator[str]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in dict.fromkeys([*old, *new]):
+            yield from _differences(f"{where}.{key}", old.get(key), new.get(key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for number, pair in enumerate(zip(old, new, strict=True), 1):
+            yield from _differences(f"{where}[{number}]", *pair)
+    elif isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
+        yield f"{where}:"
+        changed = islice(unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""), 2, None)
+        yield from (f"  {line[:200]}" for line in changed if not line.startswith("@@"))
+    else:
+        yield f"{where}: {_shown(old)} -> {_shown(new)}"
+
+
+def _shown(value: object) -> str:
+    return "(none)" if value is None else orjson.dumps(value).decode()[:200]
+
+
+def _limited(lines: Iterator[str]) -> str:
+    shown = list(islice(lines, SHOWN_LINES))
+    return "\n".join(f"  {line}" for line in (*shown, *("..." for _ in islice(lines, 1))))

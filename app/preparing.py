@@ -1,0 +1,253 @@
+"""From a sweep, and the run that it may continue, to the setup and manifest of a session."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from hashlib import blake2b
+from importlib.metadata import version
+from typing import Any
+
+import orjson
+
+from sagebench.changes import refuse_changes
+from sagebench.engine.agents.names import HEURISTIC_JUDGE, ORACLE, SCRIPTED_USER, is_builtin
+from sagebench.engine.agents.templates import bundled_prompts
+from sagebench.engine.document import Document
+from sagebench.engine.errors import InputError
+from sagebench.engine.models.catalog import Model
+from sagebench.engine.models.secrets import without_secrets
+from sagebench.engine.planning.plan import Plan
+from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.scheduling.estimate import Estimate
+from sagebench.engine.scheduling.setup import Setup
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.sweepfile import SweepFile
+
+# What a new panel leaves as the run has it.
+_OF_THE_RUN = ("seed", "sampling", "max_turns", "mode", "agent_styles", "scenarios")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    setup: Setup
+    manifest: Manifest
+    notes: Sequence[str]
+    warnings: Sequence[str]
+
+
+def prepare_run(given: SweepFile, stored: Manifest | None, history: History) -> Prepared:
+    sweep = given.sweep
+    sessions = stored.sessions if stored else 0
+    if not history.stored_by:  # nothing binds a run that has no dialogue yet
+        stored = None
+    user, judges, notes = _casting(sweep, stored)
+    models = _models(given, {"service": sweep.service, "user": [user], "judge": judges})
+    _check_builtins(user, [*sweep.service, *judges])
+
+    named = given.scenarios()
+    scenarios = {name: scenario for name, (scenario, _) in named.items()}
+    service = list(sweep.service)
+    if stored:
+        # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
+        for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
+            if name not in named or named[name][1]:
+                scenarios[name] = _stored_scenario(stored, name)
+        tested = {model for model, _ in history.stored_by}
+        service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
+
+    prompts = _prompts(given, stored, ("user", "service", "judge"))
+    panel_id, panel = _panel(sweep, judges, models, prompts)
+    setup = Setup(
+        sweep, Plan(sweep, scenarios), list(named), prompts, user, judges, panel_id, models, sessions + 1
+    )
+    Estimate(setup)
+    manifest = Manifest(
+        created_at=stored.created_at if stored else datetime.now(UTC).isoformat(timespec="seconds"),
+        sagebench_version=version("sagebench"),
+        sweep=_storable(sweep)
+        | {"user": user, "judges": judges, "scenarios": sweep.scenarios or list(named)},
+        scenarios={name: scenario.source for name, scenario in scenarios.items()},
+        prompts=prompts,
+        service=service,
+        user=user,
+        models=(stored.models if stored else {})
+        | {name: _described(models.get(name)) for name in (*sweep.service, user, *judges)},
+        plan=setup.plan.rows(),
+        panel=panel_id,
+        panels={
+            name: each for name, each in (stored.panels if stored else {}).items() if name in history.panels
+        }
+        | {panel_id: panel},
+        prices=(stored.prices if stored else {}) | _prices(models),
+        sessions=setup.session,
+    )
+    if stored:
+        refuse_changes(stored, manifest, history)
+        manifest.served = _still_served(stored, manifest, history)
+        if panel_id != stored.panel and stored.panel in history.panels:
+            notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")
+    return Prepared(setup, manifest, notes, _self_judging(service, judges, models))
+
+
+def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Prepared:
+    """The sweep gives the panel, its limits and its budget; all else is the run's."""
+    of_the_run = {key: stored.sweep[key] for key in _OF_THE_RUN}
+    sweep = Sweep.model_validate(
+        given.sweep.model_dump(exclude_unset=True) | of_the_run | {"service": stored.service}
+    )
+    judges = given.sweep.judges
+    if not judges:
+        raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
+    models = _models(given, {"judge": judges})
+    _check_builtins(stored.user, judges)
+    scenarios = {name: _stored_scenario(stored, name) for name in stored.scenarios}
+    prompts = _prompts(given, stored, ("judge",))
+    panel_id, panel = _panel(sweep, judges, models, prompts)
+    setup = Setup(
+        sweep,
+        Plan(sweep, scenarios),
+        list(scenarios),
+        prompts,
+        stored.user,
+        judges,
+        panel_id,
+        models,
+        stored.sessions + 1,
+    )
+    Estimate(setup)
+    described = {name: _described(models.get(name)) for name in judges}
+    for name in described.keys() & {stored.user, *stored.service}:
+        if described[name].get("settings") != stored.models[name].get("settings"):
+            raise InputError(
+                f"In this run, {name} is a model with other settings. Give the judge a name of its own."
+            )
+    manifest = replace(
+        stored,
+        models=stored.models | described,
+        panel=panel_id,
+        panels=stored.panels | {panel_id: panel},
+        prices=stored.prices | _prices(models),
+        sessions=setup.session,
+    )
+    manifest.served = _still_served(stored, manifest, history)
+    return Prepared(setup, manifest, [], _self_judging(stored.service, judges, models))
+
+
+def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
+    """A budget can only hold for calls whose worst case is known."""
+    if setup.sweep.budget_usd is None:
+        return
+    unpriced = [model for model in setup.models.values() if model.price is None]
+    if hosted := [model.name for model in unpriced if model.endpoint.hosted]:
+        raise InputError(
+            f"budget_usd cannot be kept without a price for {', '.join(hosted)}. Under 'models', give each "
+            "`price: {input: ..., output: ...}` in USD per million tokens, or mark its endpoint `free: true`."
+        )
+    if unpriced:
+        names = ", ".join(model.name for model in unpriced)
+        warn(f"The budget does not cover {names}: no price is given, and the address is on your own network.")
+    for model in setup.models.values():
+        if model.price and model.price.output and model.max_tokens is None:
+            raise InputError(
+                f"budget_usd cannot be kept while {model.name} omits max_tokens. Use 'rename' instead."
+            )
+
+
+def _casting(sweep: Sweep, stored: Manifest | None) -> tuple[str, list[str], list[str]]:
+    """The user and the judges, and a note for each that the sweep leaves to us."""
+    first = next((name for name in sweep.service if not is_builtin(name)), None)
+    user, judges, why = first or SCRIPTED_USER, [first or HEURISTIC_JUDGE], "the first model in service"
+    if stored:
+        user, judges, why = stored.user, stored.panels[stored.panel]["judges"], "as earlier in this run"
+    notes = []
+    if first and not sweep.user:
+        notes.append(f"No user is named, so {user} plays the customer ({why}).")
+    if first and not sweep.judges:
+        notes.append(f"No judges are named, so {', '.join(judges)} will judge ({why}).")
+    return sweep.user or user, sweep.judges or judges, notes
+
+
+def _models(given: SweepFile, names_by_role: Mapping[str, Sequence[str]]) -> dict[str, Model]:
+    agents = ((name, given.agent(name, role)) for role, names in names_by_role.items() for name in names)
+    return {name: model for name, model in agents if model is not None}
+
+
+def _check_builtins(user: str, others: Sequence[str]) -> None:
+    for name in (ORACLE, HEURISTIC_JUDGE):
+        if name in others and user != SCRIPTED_USER:
+            raise InputError(
+                f"{name} reads what the scripted user has disclosed, so it cannot work with the user {user}. "
+                f"Set the user to {SCRIPTED_USER}, or leave {name} out."
+            )
+
+
+def _stored_scenario(stored: Manifest, name: str) -> Scenario:
+    return build_scenario(Document(f"the stored scenario {name}", stored.scenarios[name]))
+
+
+def _prompts(given: SweepFile, stored: Manifest | None, replaceable: Sequence[str]) -> dict[str, str]:
+    """The user's templates as they are now, and the bundled ones as the run first stored them."""
+    prompts = bundled_prompts()
+    if stored:
+        own_before = {name for name in replaceable if stored.sweep["prompts"].get(name)}
+        prompts |= {name: text for name, text in stored.prompts.items() if name not in own_before}
+    return prompts | {name: text for name, text in given.prompts().items() if name in replaceable}
+
+
+def _panel(
+    sweep: Sweep, judges: Sequence[str], models: Mapping[str, Model], prompts: Mapping[str, str]
+) -> tuple[str, dict[str, Any]]:
+    settings = {name: models[name].identity() if name in models else {} for name in judges}
+    decisive = {
+        "settings": settings,
+        "scored_turns": sweep.scored_turns,
+        "blind_labels": sweep.blind_labels,
+        "prompt": prompts["judge"],
+    }
+    digest = blake2b(orjson.dumps(decisive, option=orjson.OPT_SORT_KEYS), digest_size=4).hexdigest()
+    return digest, {"judges": list(judges), **decisive}
+
+
+def _described(model: Model | None) -> dict[str, Any]:
+    return {} if model is None else {"settings": model.identity(), "sent": model.params}
+
+
+def _prices(models: Mapping[str, Model]) -> dict[str, Any]:
+    return {name: model.price and asdict(model.price) for name, model in models.items()}
+
+
+def _storable(sweep: Sweep) -> dict[str, Any]:
+    stored = sweep.model_dump()
+    for section in ("endpoints", "models"):
+        entries = getattr(sweep, section).items()
+        stored[section] = {
+            name: without_secrets(each.model_dump(exclude_unset=True)) for name, each in entries
+        }
+    return stored
+
+
+def _still_served(stored: Manifest, manifest: Manifest, history: History) -> dict[str, str]:
+    """A name stays tied to what served it once results depend on that."""
+    judges = (name for panel in history.panels for name in stored.panels[panel]["judges"])
+    relied_on = {*(model for model, _ in history.held_by), *([stored.user] if history.held else []), *judges}
+    same = {
+        name
+        for name, model in manifest.models.items()
+        if model.get("settings") == stored.models.get(name, {}).get("settings")
+    }
+    return {name: served for name, served in stored.served.items() if name in relied_on & same}
+
+
+def _self_judging(service: Sequence[str], judges: Sequence[str], models: Mapping[str, Model]) -> list[str]:
+    def which(name: str) -> object:
+        return (models[name].endpoint.name, models[name].id) if name in models else name
+
+    on_panel = set(map(which, judges))
+    return [
+        f"{name} judges its own dialogues, which can flatter it."
+        for name in service
+        if which(name) in on_panel
+    ]

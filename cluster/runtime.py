@@ -1,0 +1,119 @@
+"""Starting or joining Ray. An embedded Ray talks to this machine alone."""
+
+import logging
+import os
+import site
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sagebench.engine.errors import InputError
+
+OBJECT_STORE_BYTES = 200_000_000  # batches pass through it, and none stays
+_JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    embedded: bool
+    # What actors must put into their environment: an embedded Ray starts them with a scratch HOME.
+    environment: Mapping[str, str]
+
+
+def in_submitted_job() -> bool:
+    return _JOB_VARIABLE in os.environ
+
+
+def cluster_address(address: str | None) -> str | None:
+    """The cluster to join; None if Ray is to be embedded."""
+    if address is None and "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        return "auto"
+    address = address or os.environ.get("RAY_ADDRESS") or ("auto" if in_submitted_job() else None)
+    return None if address == "local" else address
+
+
+@contextmanager
+def ray_runtime(address: str | None) -> Iterator[Runtime]:
+    """`address` comes from `cluster_address`."""
+    if address is None:
+        with _embedded() as runtime:
+            yield runtime
+        return
+    import ray
+
+    if ray.is_initialized():  # by the program that calls us, which keeps it
+        yield Runtime(False, {})
+        return
+    _join(address)
+    try:
+        yield Runtime(False, {})
+    finally:
+        ray.shutdown()
+
+
+def _join(address: str) -> None:
+    import socket
+
+    import ray
+
+    if "://" in address:
+        raise InputError(
+            f"{address} is not a Ray head's host:port, such as head:6379. "
+            "To reach a cluster through its dashboard URL, use `sagebench submit`."
+        )
+    try:
+        if address != "auto":  # Ray itself would go on trying for many minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError, OverflowError) as error:
+        raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from None
+
+
+@contextmanager
+def _embedded() -> Iterator[Runtime]:
+    real_home = str(Path.home())
+    with tempfile.TemporaryDirectory(prefix="sagebench-ray-") as home:
+        # Unless it finds this file, a Ray head asks the cloud providers' metadata addresses where it runs.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        settings = {
+            "HOME": home,
+            "PYTHONUSERBASE": site.getuserbase(),  # packages from `pip install --user` hang on HOME
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
+        }
+        with _environment(settings):
+            import ray
+            from ray._private import ray_constants
+
+            ray_constants.ENABLE_RAY_CLUSTER = False  # it was read too early if our caller imported Ray
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                num_gpus=0,
+                resources={"TPU": 0},  # on a TPU host, detection asks the metadata address too
+                object_store_memory=OBJECT_STORE_BYTES,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+            )
+        try:
+            yield Runtime(True, {"HOME": real_home})
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,31 @@
+"""The little English that the baselines know."""
+
+import re
+
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+(?:'t)?")
+_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n")  # noqa: RUF001
+_SUFFIX = re.compile(r"(?<=...)(ations?|ing|ed|es|ly|e|s)$")
+_NEGATIONS = frozenset({"no", "not", "never", "none", "nothing", "without", "cannot"})
+_FILLERS = frozenset(
+    """a about all an and any are as at be been but by can could do does for from had has have how i if in is it
+    its me much my of on or our s so such than that the their them then there they this to up us was we were what
+    when whether which who why will with would yes you your""".split()  # noqa: SIM905
+)
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text.strip()) if sentence]
+
+
+def stems(text: str) -> frozenset[str]:
+    """The words that carry meaning, less their endings."""
+    found = _WORD.findall(text.lower())
+    return frozenset(_SUFFIX.sub("", word) for word in found if word not in _FILLERS and not _negates(word))
+
+
+def is_negated(text: str) -> bool:
+    return any(map(_negates, _WORD.findall(text.lower())))
+
+
+def _negates(word: str) -> bool:
+    return word in _NEGATIONS or word.endswith("'t")

@@ -1,0 +1,83 @@
+"""A judge, played by a model."""
+
+from typing import Any, NamedTuple
+
+from sagebench.engine.agents import answers
+from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.roles import Ballot, JudgedTurn
+from sagebench.engine.models.client import Account, Client
+from sagebench.engine.models.faults import CallFailed, Fault
+from sagebench.engine.models.wire import Message
+
+TRIES = 2
+QUOTED_LENGTH = 2000
+
+
+class _Task(NamedTuple):
+    label: bool
+    grade: bool
+    system: Message
+    request: dict[str, Any]
+
+
+class ModelJudge:
+    def __init__(self, client: Client, prompts: Prompts, blind_labels: bool) -> None:
+        self._client = client
+        self._prompts = prompts
+        self._tasks = [
+            _Task(
+                label,
+                grade,
+                {"role": "system", "content": prompts.judge(label, grade)},
+                client.request("judge", answers.judge_schema(prompts.scenario, label, grade)),
+            )
+            for label, grade in ([(True, False), (False, True)] if blind_labels else [(True, True)])
+        ]
+
+    async def vote(self, turn: JudgedTurn, account: Account) -> Ballot:
+        """An outage raises CallFailed: it is no abstention, or scores would depend on the weather."""
+        ballot = Ballot()
+        raw: list[str] = []
+        try:
+            for task in self._tasks:
+                await self._ask(task, turn, account, ballot, raw)
+        except answers.Unreadable as problem:
+            ballot = Ballot(error=f"unreadable: {problem}")
+        except CallFailed as failure:
+            if failure.fault is not Fault.CONTEXT_OVERFLOW:
+                raise
+            ballot = Ballot(error=str(failure), overflowed=True)
+        ballot.raw_output = "\n".join(raw) or None
+        return ballot
+
+    async def _ask(
+        self, task: _Task, turn: JudgedTurn, account: Account, ballot: Ballot, raw: list[str]
+    ) -> None:
+        messages: list[Message] = [
+            task.system,
+            {"role": "user", "content": self._prompts.judge_turn(turn, task.grade)},
+        ]
+        raw.append("")
+        for tries_left in reversed(range(TRIES)):
+            completion = await self._client.complete("judge", task.request, messages, account)
+            raw[-1] = completion.text
+            try:
+                if completion.finish != "stop":
+                    raise answers.Unreadable(
+                        "it was cut off" if completion.finish == "cut_off" else "it was refused"
+                    )
+                answer = answers.find_object(
+                    completion.text, "classification" if task.label else "chat_quality"
+                )
+                if task.label:
+                    ballot.labels, ballot.withheld = answers.read_labels(self._prompts.scenario, answer)
+                if task.grade:
+                    ballot.grades = answers.read_grades(answer)
+                return
+            except answers.Unreadable as problem:
+                if not tries_left:
+                    raise
+                messages.append(
+                    {"role": "assistant", "content": completion.text[:QUOTED_LENGTH].strip() or "..."}
+                )
+                messages.append({"role": "user", "content": self._prompts.judge_retry(str(problem))})

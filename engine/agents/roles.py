@@ -1,0 +1,62 @@
+"""What each of the three agents is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from sagebench.engine.models.client import Account
+from sagebench.engine.models.wire import Completion
+from sagebench.engine.procedure.scenario import Facts, Value
+from sagebench.engine.store.records import Json
+
+
+@dataclass(slots=True)
+class Utterance:
+    text: str  # may be empty if the user ends the dialogue
+    ends: bool = False
+    disclosed: Json | None = None  # the scripted user alone knows what it has shown
+
+
+class UserFailed(Exception):
+    """The simulated user produced nothing that could be delivered."""
+
+
+class User(Protocol):
+    """Plays the customer in one dialogue."""
+
+    async def speak(self, reply: str | None) -> Utterance:
+        """The next message, given the agent's reply to the last one (None at the start)."""
+
+
+class Service(Protocol):
+    """The agent under test, in one dialogue."""
+
+    async def answer(self, text: str) -> Completion: ...
+
+
+@dataclass(slots=True)
+class JudgedTurn:
+    """All that a judge may see. The agent's labels, path, action and name are not in it."""
+
+    record: Facts
+    conversation: Sequence[str]  # customer and agent in turn, from the customer's first to their latest
+    reply: str
+    disclosed: Json | None  # for the built-in judge
+
+
+@dataclass(slots=True)
+class Ballot:
+    """One judge's answer. Without labels and grades, it is an abstention."""
+
+    labels: Mapping[str, Value | None] | None = None
+    withheld: Sequence[str] = ()
+    grades: Sequence[float] | None = None  # in the order of GRADES
+    raw_output: str | None = None
+    error: str | None = None
+    overflowed: bool = False
+
+
+class Judge(Protocol):
+    """Judges turns of any dialogue of one scenario."""
+
+    async def vote(self, turn: JudgedTurn, account: Account) -> Ballot: ...

@@ -1,0 +1,34 @@
+"""Prompt templates. A run stores the ones that it started with, and a sweep can name its own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError
+from jinja2.sandbox import SandboxedEnvironment
+
+from sagebench.engine.errors import InputError
+
+
+def bundled_prompts() -> dict[str, str]:
+    return {
+        path.stem: path.read_text("utf-8")
+        for path in sorted(Path(__file__).with_name("prompts").glob("*.j2"))
+    }
+
+
+class Templates:
+    def __init__(self, sources: Mapping[str, str]) -> None:
+        environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+        environment.globals.clear()  # they would be copied for every render
+        self._templates = {}
+        for name, source in sources.items():
+            try:
+                self._templates[name] = environment.from_string(source)
+            except TemplateSyntaxError as error:
+                raise InputError(f"The {name} prompt, line {error.lineno}: {error.message}") from None
+
+    def render(self, name: str, /, **values: object) -> str:
+        try:
+            return self._templates[name].render(values).strip()
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            raise InputError(f"The {name} prompt: {error}. It may use: {', '.join(values)}.") from None

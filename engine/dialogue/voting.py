@@ -1,0 +1,46 @@
+"""From the ballots of a panel to one opinion on a turn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sagebench.engine.agents.roles import Ballot
+from sagebench.engine.procedure.scenario import Scenario, Value
+
+
+@dataclass(slots=True)
+class Opinion:
+    labels: Mapping[str, Value]  # the fields that the panel gave a value
+    reference: Mapping[str, Value]  # those, and the default of each field on which null won
+    withheld: frozenset[str]
+    grades: Sequence[float]
+
+
+def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
+    """Labels go by plurality, in which null is a vote and a tie is unknown. None if every judge abstained."""
+    cast = [
+        (ballot.labels, ballot.grades, ballot.withheld)
+        for ballot in ballots
+        if ballot.labels and ballot.grades
+    ]
+    if not cast:
+        return None
+    labels: dict[str, Value] = {}
+    reference: dict[str, Value] = {}
+    for name, fact in scenario.fields.items():
+        votes = [given.get(name) for given, _, _ in cast]
+        winner = votes[0]
+        if votes.count(winner) < len(votes):
+            winner, runner_up, *_ = sorted(set(votes), key=votes.count, reverse=True)
+            if votes.count(winner) == votes.count(runner_up):
+                continue
+        if winner is not None:
+            labels[name] = reference[name] = winner
+        elif fact.default is not None:
+            reference[name] = fact.default
+    mentions = [name for _, _, withheld in cast for name in withheld]
+    return Opinion(
+        labels,
+        reference,
+        frozenset(name for name in mentions if 2 * mentions.count(name) > len(cast)),
+        [sum(column) / len(cast) for column in zip(*(grades for _, grades, _ in cast), strict=True)],
+    )

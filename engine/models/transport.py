@@ -1,0 +1,176 @@
+"""One HTTP attempt: from a request body to a completion or a classified failure."""
+
+import errno
+import ssl
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from sagebench.engine.models import secrets
+from sagebench.engine.models.anthropic import Anthropic
+from sagebench.engine.models.catalog import Model
+from sagebench.engine.models.faults import CallFailed, ErrorInReply, Fault, embedded_failure, http_failure
+from sagebench.engine.models.openai import OpenAI
+from sagebench.engine.models.wire import Completion, Wire, load_json, server_sent_events, split_reasoning
+
+WIRES: dict[str, Wire] = {"openai": OpenAI(), "anthropic": Anthropic()}
+# Below uvicorn's five seconds, so that we never reuse a connection that vLLM is just closing.
+KEEPALIVE_S = 4
+REPLICA_REST_S = 5
+STREAM_OVERHEAD = 16  # each token of a stream comes in an envelope
+MESSAGE_LENGTH = 500
+
+
+def open_session() -> aiohttp.ClientSession:
+    """One pool for a whole actor. It has no limit of its own, since the scheduler decides what is in flight."""
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_S, ttl_dns_cache=60)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+
+class Replica:
+    def __init__(self, url: URL, proxy: str | None) -> None:
+        self.url = url
+        self.proxy = None if proxy is None else URL(proxy)
+        self.rests_until = 0.0
+
+
+class Transport:
+    def __init__(self, model: Model, session: aiohttp.ClientSession, environment: Mapping[str, str]) -> None:
+        settings = model.endpoint.settings
+        self.wire = WIRES[settings.api]
+        self._session = session
+        self._settings = settings
+        self._stream = model.stream
+        self._max_bytes = settings.max_reply_bytes * (STREAM_OVERHEAD if model.stream else 1)
+        self._timeout = aiohttp.ClientTimeout(total=settings.timeout_s)
+        self._replicas = [self._replica(base_url, model, environment) for base_url in settings.base_url]
+        proxies = [str(replica.proxy) for replica in self._replicas if replica.proxy]
+        self._redact = secrets.Redactor(model, environment, [*settings.base_url, *proxies])
+        self._headers = self._build_headers(model, environment)
+        self._ssl: ssl.SSLContext | bool = True
+        if model.endpoint.certificates:
+            self._ssl = ssl.create_default_context()
+            self._ssl.load_verify_locations(cadata=model.endpoint.certificates)
+
+    async def send(self, body: bytes, affinity: int) -> Completion:
+        """Calls with the same affinity go to the same replica while it is well, for its prompt cache."""
+        replica = self._replicas[0] if len(self._replicas) == 1 else self._choose(affinity)
+        try:
+            return await self._attempt(replica, body)
+        except CallFailed as failure:
+            if failure.transient:
+                replica.rests_until = time.monotonic() + REPLICA_REST_S
+            failure.message = " ".join(self._redact(failure.message).split())[:MESSAGE_LENGTH]
+            raise
+
+    async def _attempt(self, replica: Replica, body: bytes) -> Completion:
+        try:
+            async with self._session.post(
+                replica.url,
+                data=body,
+                headers=self._headers,
+                timeout=self._timeout,
+                proxy=replica.proxy,
+                ssl=self._ssl,
+                allow_redirects=False,  # a redirect would carry the key to another host
+            ) as response:
+                data = await response.content.readany()
+                if not response.content.at_eof() or len(data) > self._max_bytes:
+                    data = await self._read_rest(response.content, data)
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._connection_failure(error, replica) from None
+        if response.status != 200:
+            raise http_failure(
+                response.status, response.headers, data, self._settings.quota_error_is_throttling
+            )
+        try:
+            streamed = self._stream and not data.lstrip().startswith((b"{", b"["))
+            reply = self.wire.join(server_sent_events(data)) if streamed else load_json(data)
+            return self._cleaned(self.wire.parse(reply))
+        except ErrorInReply as found:
+            raise embedded_failure(found.error, self._settings.quota_error_is_throttling) from None
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+            text = data.decode(errors="replace").replace("\\/", "/")
+            raise CallFailed(
+                Fault.BROKEN_REPLY, f"not a whole completion: {text or 'nothing'}", 200
+            ) from None
+
+    async def _read_rest(self, content: aiohttp.StreamReader, start: bytes) -> bytes:
+        data = bytearray(start)
+        while len(data) <= self._max_bytes:
+            if not (chunk := await content.readany()):
+                return bytes(data)
+            data += chunk
+        raise CallFailed(
+            Fault.TOO_LARGE, f"the reply exceeds max_reply_bytes ({self._settings.max_reply_bytes})"
+        )
+
+    def _cleaned(self, completion: Completion) -> Completion:
+        if not isinstance(completion.text, str):
+            raise TypeError
+        completion.text = self._redact(completion.text)
+        reasoning: Any = completion.reasoning
+        if "think" in completion.text:
+            completion.text, tagged = split_reasoning(completion.text)
+            reasoning = reasoning or tagged
+        completion.reasoning = self._redact(str(reasoning)) if reasoning else None
+        served = completion.served_model
+        completion.served_model = self._redact(str(served))[:MESSAGE_LENGTH] if served else None
+        return completion
+
+    def _connection_failure(self, error: Exception, replica: Replica) -> CallFailed:
+        where = secrets.public_url(str((replica.proxy or replica.url).origin()))
+        if isinstance(error, TimeoutError):
+            return CallFailed(
+                Fault.TIMEOUT, f"no whole reply from {where} within {self._settings.timeout_s:g} s"
+            )
+        if isinstance(error, aiohttp.ClientSSLError):
+            return CallFailed(Fault.BAD_CERTIFICATE, f"{error}. A private certificate goes in ca_file.")
+        if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+            return CallFailed(
+                Fault.OUT_OF_FILES, "too many open files: raise `ulimit -n`, or lower concurrency"
+            )
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return CallFailed(Fault.UNREACHABLE, f"cannot connect to {where}: {error.strerror}")
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return CallFailed(Fault.UNREACHABLE, f"the proxy {where} answered {error.status} {error.message}")
+        return CallFailed(Fault.CONNECTION_LOST, f"{where}: {error or type(error).__name__}")
+
+    def _choose(self, affinity: int) -> Replica:
+        now = time.monotonic()
+        well = [replica for replica in self._replicas if replica.rests_until <= now]
+        return well[affinity % len(well)] if well else min(self._replicas, key=lambda each: each.rests_until)
+
+    def _replica(self, base_url: str, model: Model, environment: Mapping[str, str]) -> Replica:
+        base, _, own_query = base_url.partition("?")
+        base = base.rstrip("/")
+        path = self._settings.path or self.wire.path(base)
+        url = URL(base + path.replace("{model}", quote(model.id, safe=""))).with_query(own_query)
+        url = url.update_query(
+            {name: secrets.expand(text, environment) for name, text in self._settings.query.items()}
+        )
+        if self._settings.proxy:
+            return Replica(url, secrets.expand(self._settings.proxy, environment))
+        # aiohttp's trust_env would look this up anew for every call.
+        host = url.host or ""
+        direct = host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host)
+        proxy = None if direct else getproxies().get(url.scheme)
+        return Replica(url, proxy if proxy is None or "://" in proxy else f"http://{proxy}")
+
+    def _build_headers(self, model: Model, environment: Mapping[str, str]) -> CIMultiDict[str]:
+        settings = self._settings
+        key = environment.get(settings.api_key_env, "").strip() if settings.api_key_env else None
+        headers = CIMultiDict({"Content-Type": "application/json", "User-Agent": "sagebench"})
+        if key and settings.api_key_header:
+            headers.update(self.wire.headers(None) | {settings.api_key_header: key})
+        else:
+            headers.update(self.wire.headers(key))
+        for name, value in (settings.headers | model.settings.headers).items():
+            headers[name] = secrets.expand(value, environment)
+        return headers

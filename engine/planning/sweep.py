@@ -1,0 +1,89 @@
+"""The shape of a sweep file. docs/sweep-file.md describes each key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from sagebench.engine.document import Section
+from sagebench.engine.errors import suggest
+from sagebench.engine.models.settings import EndpointSettings, ModelSettings, Positive, listed
+from sagebench.engine.procedure.scenario import INTENSITIES
+
+MAX_TURNS = 200
+MAX_CONCURRENCY = 1_000_000
+
+
+def _distinct(names: list[str]) -> list[str]:
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            raise ValueError(f"{name!r} is listed twice.")
+    return names
+
+
+def _intensities(given: Any) -> list[str] | None:
+    if given == "intent":
+        return None
+    names = INTENSITIES if given == "all" else [str(name).lower() for name in listed(given)]
+    for name in names or [""]:
+        if name not in INTENSITIES:
+            raise ValueError(f"expected intent, all or a list of intensities. {suggest(name, INTENSITIES)}")
+    return [name for name in INTENSITIES if name in names]
+
+
+def _scored_turns(given: Any) -> list[int | str]:
+    turns = listed(given)
+    if not turns or not all(turn in ("last", "all") or (type(turn) is int and turn > 0) for turn in turns):
+        raise ValueError("expected all, or a list of turn numbers and last, such as [1, 5, last].")
+    if "all" in turns:
+        return ["all"]
+    # Success is read from the last turn, so that is always judged.
+    return [*sorted({turn for turn in turns if turn != "last"}), "last"]
+
+
+def _built(value: str) -> str:
+    if value in ("tools", "dynamic"):
+        raise ValueError(f"this version has report mode with a static prompt, and no {value!r} yet.")
+    return value
+
+
+Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)]
+Style = Annotated[Literal["static", "dynamic"], AfterValidator(_built)]
+
+
+class Sampling(Section):
+    strategy: Literal["routes", "intents", "mixed"] = "mixed"
+    cases: int = Field(1, gt=0, le=10_000_000)
+    repeats: int = Field(1, gt=0, le=10_000_000)
+    intensities: Annotated[list[str] | None, BeforeValidator(_intensities)] = None  # None: each intent's own
+
+
+class PromptFiles(Section):
+    user: str | None = None
+    service: str | None = None
+    judge: str | None = None
+
+
+class Sweep(Section):
+    service: Names
+    user: str | None = None
+    judges: Names | None = None
+    scenarios: Names | None = None
+    seed: int = Field(0, ge=-(2**63), lt=2**63)
+    sampling: Sampling = Field(default_factory=Sampling)
+    max_turns: int = Field(10, gt=0, le=MAX_TURNS)
+    scored_turns: Annotated[list[int | str], BeforeValidator(_scored_turns)] = Field([1, 5, 10, 15, "last"])
+    blind_labels: bool = False
+    concurrency: int = Field(256, gt=0, le=MAX_CONCURRENCY)
+    workers: int | None = Field(None, gt=0, le=1000)
+    budget_usd: Positive | None = None
+    mode: Annotated[Literal["report", "tools"], AfterValidator(_built)] = "report"
+    agent_styles: Annotated[list[Style], BeforeValidator(listed), AfterValidator(_distinct)] = Field(
+        ["static"], min_length=1
+    )
+    prompts: PromptFiles = Field(default_factory=PromptFiles)
+    endpoints: dict[str, EndpointSettings] = Field(default_factory=dict)
+    models: dict[str, ModelSettings] = Field(default_factory=dict)
+
+    def turns_to_score(self, turns: int) -> list[int]:
+        every = "all" in self.scored_turns
+        return [turn for turn in range(1, turns + 1) if every or turn == turns or turn in self.scored_turns]

@@ -1,0 +1,62 @@
+"""The hard cap on spending.
+
+No call starts until its worst case is reserved, and the reserve is covered by a figure on disk. That figure
+runs ahead in steps, so that few calls wait for a write. After a crash it counts as spent.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+STEP_OF_LIMIT = 0.005
+STEP_OF_HELD = 0.25
+
+
+class Budget:
+    def __init__(self, limit: float, spent_before: float, commit: Callable[[float], None]) -> None:
+        """`commit` durably records the most that this session can have spent."""
+        self.limit = limit
+        self.refused = False
+        self._before = spent_before
+        self._commit = commit
+        self._settled = 0.0
+        self._held = 0.0
+        self._holds = 0
+        self._committed = 0.0
+        self._turn = asyncio.Lock()
+        self._released = asyncio.Event()
+
+    @property
+    def spent(self) -> float:
+        return self._before + self._settled
+
+    async def reserve(self, worst: float) -> bool:
+        """Waits, in order, while calls in flight may yet leave room. False if they cannot."""
+        if not worst:
+            return True
+        async with self._turn:
+            while self.spent + self._held + worst > self.limit:
+                if not self._holds or self.spent + worst > self.limit:
+                    self.refused = True
+                    return False
+                self._released.clear()
+                await self._released.wait()
+            needed = self._settled + self._held + worst
+            if needed > self._committed:
+                step = max(STEP_OF_LIMIT * self.limit, STEP_OF_HELD * self._held)
+                ahead = min(needed + step, self.limit - self._before)
+                await asyncio.to_thread(self._commit, ahead)
+                self._committed = ahead
+            self._held += worst
+            self._holds += 1
+            return True
+
+    def settle(self, worst: float, charged: float) -> None:
+        self._settled += charged
+        if worst:
+            self._holds -= 1
+            self._held = self._held - worst if self._holds else 0.0
+            self._released.set()
+
+    def close(self) -> None:
+        """Replaces the figure on disk with what was really spent."""
+        self._commit(self._settled + self._held)

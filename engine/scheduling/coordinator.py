@@ -1,0 +1,252 @@
+"""The head of a run: hands out jobs and permits, and passes what comes back to the writer."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from math import ceil
+
+from sagebench.engine.models.faults import Fault
+from sagebench.engine.scheduling.backlog import Backlog
+from sagebench.engine.scheduling.budget import Budget
+from sagebench.engine.scheduling.forecast import Forecast
+from sagebench.engine.scheduling.lane import Lane, Permit
+from sagebench.engine.scheduling.messages import Finished, Job, Order, Report, Settlement
+from sagebench.engine.scheduling.progress import Ending, Observer, Progress
+from sagebench.engine.scheduling.roster import Roster
+from sagebench.engine.scheduling.setup import Selection, Setup
+from sagebench.engine.store import ledger
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.records import RETRIED
+from sagebench.engine.store.writer import Writer
+
+LOSSES_PER_JOB = 3
+CRASHES_TO_STOP = 10
+
+
+@dataclass(eq=False)
+class Seat:
+    """The coordinator's view of one worker."""
+
+    jobs: dict[int, Job] = field(default_factory=dict)
+    load: int = 0
+    permits: dict[int, Permit] = field(default_factory=dict)  # granted, and not settled yet
+    order: Order = field(default_factory=Order)
+    edition: int = 0
+
+
+class Coordinator:
+    def __init__(
+        self,
+        setup: Setup,
+        selection: Selection,
+        history: History,
+        manifest: Manifest,
+        writer: Writer,
+        observer: Observer,
+    ) -> None:
+        self.setup = setup
+        self.observer = observer
+        self.draining = False  # begin no more dialogues
+        self.cancelled = False  # and drop those in flight
+        self.interrupted = False  # at the user's wish
+        self._selection = selection
+        self._manifest = manifest
+        self._writer = writer
+        self._seats: list[Seat] = []
+        self._losses: Counter[object] = Counter()
+        self._recorded = 0
+        self.roster = Roster(setup.models, manifest.served, self._remember_served, observer)
+
+        self._budget = forecast = None
+        if (limit := setup.sweep.budget_usd) is not None:
+            before = ledger.spent(writer.folder, history.spent_by_session(setup.models))
+            self._budget = Budget(limit, before, lambda usd: ledger.commit(writer.folder, setup.session, usd))
+            begun = {
+                m: sum(history.held_by[m, each] for each in setup.scenarios) for m in setup.sweep.service
+            }
+            forecast = Forecast(setup, self._budget, begun, history.unjudged_by.total())
+        self._lanes: dict[str, Lane] = {}
+        for model in setup.models.values():
+            endpoint = model.endpoint
+            if endpoint.name not in self._lanes:
+                ceiling = max(setup.sweep.concurrency, len(setup.judges))
+                self._lanes[endpoint.name] = Lane(endpoint.settings, ceiling, self._budget, self._answer)
+            if self._lanes[endpoint.name].limited or (
+                self._budget and model.price and model.price.worst_case(1, 1)
+            ):
+                self.roster.meter(endpoint.name)
+        self._backlog = Backlog(setup, selection, history, self._lanes, forecast)
+        self.called = frozenset(self._backlog.models_to_call())
+        self._preflights = sorted(self.called)
+        self.roster.unchecked.update(self._preflights)
+
+        held = sum(count for (model, _), count in history.held_by.items() if model in selection.models)
+        done = held - (
+            sum(history.unjudged_by[model] for model in selection.models) if selection.judge else 0
+        )
+        spent = self._budget.spent if self._budget else 0.0
+        self.progress = Progress(done + self._backlog.size, done, limit, spent, parked=self.roster.parked)
+
+    @property
+    def finished(self) -> bool:
+        """Nothing is running, and nothing more can begin."""
+        if any(seat.jobs for seat in self._seats):
+            return False
+        if self.cancelled:
+            return True
+        usable = self.roster.parked.keys().isdisjoint
+        talk = not self.draining and self._backlog.dialogue_due(usable, patient=True) is not None
+        return not talk and not self._backlog.verdict_due(usable)
+
+    async def serve_permits(self) -> None:
+        await asyncio.gather(*(lane.serve() for lane in self._lanes.values()), asyncio.Event().wait())
+
+    def park(self, model: str, reason: str, whole_endpoint: bool = False) -> None:
+        if parked := self.roster.park(model, reason, whole_endpoint):
+            self._lane(model).withdraw(lambda permit: permit.ask.model in parked)
+            if not self._backlog.judges.isdisjoint(parked):
+                self._backlog.forget_transcripts()
+
+    def join(self) -> Seat:
+        self._seats.append(Seat())
+        self.progress.workers = len(self._seats)
+        return self._seats[-1]
+
+    def leave(self, seat: Seat) -> None:
+        """Whatever the worker still held is done again elsewhere, and its open calls count at their worst."""
+        self._seats.remove(seat)
+        self.progress.workers = len(self._seats)
+        for lane in self._lanes.values():
+            lane.withdraw(lambda permit: permit.holder is seat)
+        for ticket, permit in seat.permits.items():
+            charged = 0.0 if ticket in seat.order.granted else permit.ask.worst_usd
+            self._lane(permit.ask.model).settle(
+                permit, Settlement(ticket, Fault.CANCELLED, None, None, charged)
+            )
+            self.progress.spent_usd += charged
+        for job in list(seat.jobs.values()):
+            self._release(seat, job)
+            self._backlog.end(job)
+            key = job.stage, hash(job.item)
+            self._losses[key] += 1
+            if self._losses[key] >= LOSSES_PER_JOB:
+                self._fail("worker_lost", f"its worker died {LOSSES_PER_JOB} times")
+                if job.stage == "preflight":
+                    self.park(job.model, "workers died during its preflight call")
+            elif job.stage == "preflight":
+                self._preflights.append(job.model)
+            else:
+                self._backlog.put_back(job)
+
+    def order_for(self, seat: Seat) -> Order:
+        order, seat.order = seat.order, Order()
+        if self.cancelled or self.finished:
+            seat.order.granted = order.granted  # never sent, so never spent
+            return Order(cancel=True)
+        concurrency = self.setup.sweep.concurrency
+        share = ceil(concurrency / len(self._seats))
+        free = concurrency - sum(each.load for each in self._seats)
+        while free > 0 and seat.load < share and (job := self._next_job(free, concurrency)):
+            slots = self._backlog.slots(job)
+            seat.jobs[job.id] = job
+            seat.load += slots
+            free -= slots
+            self.progress.in_flight += job.stage != "preflight"
+            order.jobs.append(job)
+        if seat.edition != self.roster.edition:
+            seat.edition, order.bulletin = self.roster.edition, self.roster.bulletin
+        return order
+
+    def receive(self, seat: Seat, report: Report) -> None:
+        self._writer.add("calls", bytes(report.call_lines))
+        self.progress.add(report.tallies)
+        for model, reason, whole_endpoint in report.parks:
+            self.park(model, reason, whole_endpoint)
+        for settlement in report.settlements:
+            permit = seat.permits.pop(settlement.ticket)
+            self._lane(permit.ask.model).settle(permit, settlement)
+        for ask in report.asks:
+            self.roster.meter(self.setup.models[ask.model].endpoint.name)
+            if ask.model in self.roster.parked:
+                seat.order.refused.append(ask.ticket)
+            else:
+                self._lane(ask.model).ask(Permit(ask, seat))
+        for finished in report.finished:
+            self._finish(seat, finished)
+
+    def close_ledger(self) -> None:
+        if self._budget:
+            self._budget.close()
+
+    def ending(self) -> Ending:
+        progress, parked = self.progress, self.roster.parked
+        if progress.done == progress.total:
+            return "done"
+        if self.interrupted:
+            return "interrupted"
+        if parked and not self._recorded and self._backlog.blocked(parked):
+            return "nothing_ran"
+        unaffordable = self._backlog.size and not self._backlog.blocked(parked)
+        return "over_budget" if self._budget and (self._budget.refused or unaffordable) else "incomplete"
+
+    def _next_job(self, free: int, concurrency: int) -> Job | None:
+        backlog, roster = self._backlog, self.roster
+        while self._preflights:
+            if (model := self._preflights.pop()) in roster.unchecked:
+                roster.begin_preflight()
+                return backlog.preflight(model)
+        if backlog.verdict_due(roster.usable):
+            return backlog.next_verdict() if free >= min(len(backlog.judges), concurrency) else None
+        if self.draining or self._writer.backlogged:
+            return None
+        due = backlog.dialogue_due(roster.usable)
+        return None if due is None else backlog.next_dialogue(due)
+
+    def _finish(self, seat: Seat, finished: Finished) -> None:
+        job, result = seat.jobs[finished.job_id], finished.result
+        self._release(seat, job)
+        self._backlog.end(job, finished.charged_usd, None if result.failure else result.turns)
+        if result.failure == "cancelled":
+            return
+        if job.stage == "preflight":
+            if result.failure:
+                self.park(job.model, result.detail or "the budget does not cover the worst case of one call")
+            else:
+                self.roster.passed(job.model, result.detail)
+            return
+        self._writer.add("dialogues" if job.stage == "dialogue" else "verdicts", result.line)
+        self._recorded += bool(result.line)
+        if result.failure:
+            self._fail(result.failure, result.detail)
+        if job.stage == "dialogue" and not result.failure and self._selection.judge:
+            if self._backlog.judges.isdisjoint(self.roster.parked):
+                self._backlog.add_transcript(job.model, result.line)
+        elif result.line and result.failure not in RETRIED:
+            self.progress.done += 1
+
+    def _fail(self, kind: str, detail: str | None) -> None:
+        self.progress.failures[kind] += 1
+        if detail:
+            self.progress.errors.setdefault(kind, detail)
+        if self.progress.failures["crashed"] >= CRASHES_TO_STOP:
+            self.draining = True
+
+    def _release(self, seat: Seat, job: Job) -> None:
+        del seat.jobs[job.id]
+        seat.load -= self._backlog.slots(job)
+        self.progress.in_flight -= job.stage != "preflight"
+
+    def _answer(self, permit: Permit, granted: bool) -> None:
+        seat: Seat = permit.holder
+        (seat.order.granted if granted else seat.order.refused).append(permit.ask.ticket)
+        if granted:
+            seat.permits[permit.ask.ticket] = permit
+
+    def _lane(self, model: str) -> Lane:
+        return self._lanes[self.setup.models[model].endpoint.name]
+
+    def _remember_served(self, model: str, served: str) -> None:
+        if self._manifest.served.get(model) != served:
+            self._manifest.served[model] = served
+            self._writer.save_manifest(self._manifest)

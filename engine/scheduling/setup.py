@@ -1,0 +1,30 @@
+"""All that a run's work depends on, as data. Every worker gets a copy, so nodes need no shared disk."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sagebench.engine.models.catalog import Model
+from sagebench.engine.planning.plan import Plan
+from sagebench.engine.planning.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class Setup:
+    sweep: Sweep
+    plan: Plan
+    scenarios: Sequence[str]  # of the plan's, those that the sweep names now
+    prompts: Mapping[str, str]
+    user: str
+    judges: Sequence[str]
+    panel: str
+    models: Mapping[str, Model]  # every agent that is not built in
+    session: int = 0
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The part of the work that is to be done now."""
+
+    models: Sequence[str]
+    talk: bool = True
+    judge: bool = True
