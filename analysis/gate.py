@@ -73,6 +73,19 @@ def decide(run: str, rules: Rules, weights: Mapping[str, float] | None = None) -
     return _Gate(open_run(*runs, weights=weights, needed_by=views), run, rules).decide()
 
 
+def threshold_outcome(low: float, high: float, least: float) -> Outcome:
+    if round(low, 12) >= least:
+        return Outcome.passed
+    return Outcome.failed if round(high, 12) < least else Outcome.inconclusive
+
+
+def regression_outcome(change: float, low: float, high: float, drop: float) -> Outcome:
+    """It passes if a larger drop is ruled out, and fails if the drop is both real and too large as seen."""
+    if round(low, 12) >= -drop:
+        return Outcome.passed
+    return Outcome.failed if high < 0 and change < -drop else Outcome.inconclusive
+
+
 def _validate(rules: Rules) -> None:
     if not (rules.minimums or rules.baseline or rules.never):
         raise InputError(
@@ -156,7 +169,7 @@ class _Gate:
                     continue
                 row = self.intervals[entrant, metric]
                 low, high = row["low"], strict[entrant, metric]["high"]
-                outcome = _outcome(passes=round(low, 12) >= least, fails=round(high, 12) < least)
+                outcome = threshold_outcome(low, high, least)
                 detail = f"{score(row['estimate'])} (range {interval(low, high)}) on {row['cases']} cases"
                 yield self._check(
                     entrant, rule, outcome, _advised(detail, outcome), row["estimate"], low, high
@@ -181,7 +194,7 @@ class _Gate:
                     yield self._check(entrant, rule, Outcome.inconclusive, shortfall)
                 elif row:
                     change, low, high = row["difference"], row["low"], strict[entrant, metric]["high"]
-                    outcome = _outcome(passes=round(low, 12) >= -drop, fails=high < 0 and change < -drop)
+                    outcome = regression_outcome(change, low, high, drop)
                     detail = (
                         f"{score(row['other_score'])} to {score(row['score'])}: {signed(change)} "
                         f"(range {signed(low)} to {signed(high)}) on {row['cases']} shared cases"
@@ -259,10 +272,6 @@ def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:
     """Built-in baselines are floors and not meant to pass, unless there is nothing else."""
     every = list(entrants)
     return [each for each in every if not is_baseline(each.model)] or every
-
-
-def _outcome(*, passes: bool, fails: bool) -> Outcome:
-    return Outcome.passed if passes else Outcome.failed if fails else Outcome.inconclusive
 
 
 def _advised(detail: str, outcome: Outcome) -> str:

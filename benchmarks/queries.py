@@ -1,7 +1,7 @@
 """Times queries through the command line, on a made-up run of 27 models and a million turns.
 
-Every turn is scored, by three judges, and every turn has two calls. The run is timed twice: as 3,000 parts
-of each table, which is what 100 minutes leave if nothing is compacted, and after compaction.
+Every turn is scored, by three judges, and has two calls. The run is timed in three shapes: 9,000 parts
+(3,000 of each table, as after 100 minutes if compaction never ran), 3,000 parts, and compacted.
 """
 
 import subprocess
@@ -19,8 +19,8 @@ from sagebench.engine.procedure.routes import list_routes
 from sagebench.engine.procedure.rules import Walk
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.space import Space
-from sagebench.engine.store import records
-from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store import parquet, records
+from sagebench.engine.store.folder import Part, RunFolder
 from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.writer import Writer
 from sagebench.scenarios import SAGE_SCENARIOS, load_scenario
@@ -29,7 +29,7 @@ MODELS = [f"model-{number}" for number in range(27)]
 JUDGES = MODELS[:3]
 TURNS = 10
 DIALOGUES = 100_000
-PARTS = 3_000
+PARTS = 3_000  # of each table
 REPEATS = 3
 WORDS = [
     "please",
@@ -59,9 +59,7 @@ def measure() -> dict[str, float]:
         build(small, dialogues=1_000, parts=5)
         seconds = {"small_sql_s": _time(small, "SELECT * FROM leaderboard")}
         build(large, DIALOGUES, PARTS)
-        for shape in ("3000_parts", "compacted"):
-            if shape == "compacted":
-                Writer(RunFolder(large)).compact()
+        for shape in _shapes(RunFolder(large)):
             for view in ("leaderboard", "node_metrics"):
                 seconds[f"{view}_{shape}_s"] = _time(large, f"SELECT * FROM {view}")
         return seconds
@@ -80,6 +78,20 @@ def build(location: Path, dialogues: int, parts: int) -> None:
             batch = list(islice(held, (part + 1) * dialogues // parts - part * dialogues // parts))
             for table in records.TABLES:
                 writer.append_part(table, b"".join(lines[table] for lines in batch))
+
+
+def _shapes(folder: RunFolder) -> Iterator[str]:
+    """Merges the run's parts further at each step, and names the shape that it is then in."""
+    yield "9000_parts"
+    for table in records.TABLES:
+        parts = folder.parts(table)[0][1:]
+        for group in (parts[start : start + 3] for start in range(0, len(parts), 3)):
+            merged = parquet.merge(table, (folder.storage.read(part.name) for part in group))
+            folder.storage.write(Part(table, group[0].first, group[-1].last).name, merged)
+            folder.storage.discard([part.name for part in group])
+    yield "3000_parts"
+    Writer(folder).compact()
+    yield "compacted"
 
 
 def _time(run: Path, query: str) -> float:

@@ -1,9 +1,9 @@
 CREATE VIEW dialogues AS
 SELECT
-    run, dialogue_id, o.case_id, o.model, o.mode, o.agent_style, o.scenario, o.intent, o.intensity, o.route,
-    o.trial, status, o.end_reason, o.turns,
+    run, dialogue_id, o.case_id, o.model, mode, o.agent_style, o.scenario, o.intent, o.intensity, o.route,
+    trial, status, o.end_reason, o.turns,
     classification, path, action, logic, chat, overall, success, ujcs, execution_gap,
-    o.expected_action, reached_route, user_drift,
+    expected_action, reached_route, user_drift,
     coalesce(d.error, judge_failure) AS error,
     persona, facts::JSON AS facts, record::JSON AS record,
     session, make_timestamp((started_at * 1e6)::BIGINT) AS started_at, duration_s

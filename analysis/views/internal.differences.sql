@@ -3,7 +3,8 @@
 -- The interval leaves out 0 exactly when the sign-flip test rejects. docs/statistics.md derives it.
 CREATE MACRO internal.differences(pairs, metrics) AS TABLE
 WITH numbered AS MATERIALIZED (
-    SELECT *, row_number() OVER () AS pair FROM query_table(pairs)
+    SELECT *, row_number() OVER () AS pair, hash(other_run, other_model, other_agent_style) AS other_side
+    FROM query_table(pairs)
 ),
 -- Joining and grouping by numbers is several times quicker than by names.
 cells AS MATERIALIZED (
@@ -20,7 +21,8 @@ by_case AS (
         sum(a.value) AS own, sum(b.value) AS other, sum(a.value - b.value) AS lead, count(*) AS held
     FROM numbered
     JOIN cells AS a ON a.side = hash(run, model, agent_style)
-    JOIN cells AS b ON b.side = hash(other_run, other_model, other_agent_style) AND b.cell = a.cell
+    -- As one key, or DuckDB may first join every side to every other.
+    JOIN cells AS b ON xor(b.side, b.cell) = xor(other_side, a.cell)
     GROUP BY ALL
 ),
 by_scenario AS (

@@ -3,8 +3,8 @@
 CREATE TABLE internal.outcomes AS
 WITH attempts AS (
     SELECT
-        run, dialogue_id, session, model, mode, agent_style, scenario, case_id, intent, intensity, route,
-        trial, expected_action, turns, end_reason, failure
+        run, dialogue_id, session, model, agent_style, scenario, case_id, intent, intensity, route,
+        turns, end_reason, failure
     FROM internal.stored_dialogues
     QUALIFY row_number() OVER (PARTITION BY run, dialogue_id ORDER BY session DESC) = 1
 ),

@@ -1,0 +1,113 @@
+import csv
+
+import pytest
+from command_line import rows_of, sagebench
+from run_builder import RunBuilder, turn, vote
+
+from sagebench.analysis.label_agreement import agreement
+from sagebench.engine.errors import InputError
+from sagebench.engine.store.records import Vote, to_json
+
+MOODS = ("Calm", "Calm", "Angry", None)
+SHEET = """dialogue_id,turn,Mood,Receipt,content_utility
+bot-shop-0-zero-0,1,Calm,true,6
+bot-shop-1-zero-0,1,Calm,,
+bot-shop-2-zero-0,1,Angry,,9
+bot-shop-3-zero-0,1,not shown,,
+"""
+# Panel, judge, labels, agreement, kappa, grades, same grade, bias. Always calm agrees no more than chance.
+EXPECTED = [
+    ("first", "(the vote)", 5, 1, 1, 0, None, None),
+    ("first", "calm", 5, 0.6, 0, 2, 0.5, 1.5),
+    ("first", "right", 5, 1, 1, 2, 0.5, -1.5),
+    ("older", "old", 2, 0.5, 0, 1, 0, -3),
+]
+
+
+@pytest.fixture(scope="module")
+def location(tmp_path_factory):
+    run = RunBuilder(tmp_path_factory.mktemp("labels"))
+    run.panels = {"first": {"judges": ["right", "calm", "silent"]}, "older": {"judges": ["old"]}}
+    for case, mood in enumerate(MOODS):
+        labels = {"Mood": mood, "Receipt": True}
+        votes = [vote("right", labels, 6), vote("calm"), Vote(turn=1, judge="silent", error="prose")]
+        ending = run.dialogue(
+            "bot", case, [turn(panel_labels=to_json(labels))], votes=votes, turns=2, text="=1+1 é"
+        )
+        if not case:
+            run.verdict(ending, [turn()], panel="older", votes=[vote("old", labels | {"Mood": "Angry"}, 3)])
+    return run.write()
+
+
+def agreement_with(location, tmp_path, content, by="judge"):
+    file = tmp_path / "labels.csv"
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    result, warnings = agreement(location, file, by)
+    return list(result.rows), warnings
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SHEET,
+        ("sep=;\r\nMy labels\r\n\r\n" + SHEET.replace(",", ";").replace("\n", ";;\r\n") + ";;;;\r\n").encode(
+            "utf-8-sig"
+        ),
+        SHEET.replace(",", "\t").replace("true", "WAHR").encode("utf-16"),
+        SHEET.replace("dialogue_id,turn", "Dialogue ID, Turn")
+        .replace(",1,", ", 1.0 ,")
+        .replace("Calm", "calm"),
+        SHEET.replace("true", "Yes").replace("not shown", "NULL") + SHEET,
+    ],
+)
+def test_each_judge_of_each_panel_is_compared_however_the_file_was_saved(location, tmp_path, content):
+    assert agreement_with(location, tmp_path, content) == (EXPECTED, [])
+
+
+def test_details_and_unknown_columns(location, tmp_path):
+    rows, warnings = agreement_with(
+        location, tmp_path, SHEET.replace("content_utility", "utility"), "disagreement"
+    )
+    assert rows[-1] == ("bot-shop-3-zero-0", 1, "Mood", "first", "calm", "not shown", "Calm")
+    assert len(rows) == 3
+    assert "'utility'" in warnings[0]
+    assert ("first", "calm", "shop", "Mood", 4, 0.5, 0, None) in agreement_with(
+        location, tmp_path, SHEET, "field"
+    )[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (SHEET.replace("Angry", "Angri"), "row 4: Mood has no value 'Angri'. Did you mean 'Angry'"),
+        (SHEET.replace(",9", ",7"), "row 4: content_utility must be 3, 6 or 9"),
+        (SHEET.replace("shop-1", "shop-9"), "row 3: the run has no judged dialogue"),
+        (SHEET.replace("0,1,Angry", "0,2,Angry"), "turn 2 was not judged"),
+        (SHEET + "bot-shop-0-zero-0,1,Angry,,\n", "row 6: an earlier row gives this turn another Mood"),
+        (SHEET.replace("Angry,,9", "Angry,,9,3"), "row 4: it has more cells"),
+        (SHEET.replace("Receipt", "mood"), "twice"),
+        ("dialogue_id,turn,Mood\nbot-shop-0-zero-0,1,\n", "no label and no grade"),
+        ("", "no header"),
+        (b"PK\x03\x04\xff\xfe", "Save the sheet as CSV"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_row(location, tmp_path, content, complaint):
+    with pytest.raises(InputError, match=complaint):
+        agreement_with(location, tmp_path, content)
+
+
+def test_a_sample_is_blind_and_can_be_filled_in(location, tmp_path):
+    file = tmp_path / "sample.csv"
+    sagebench("labels", "sample", location, "-o", file, "--size", 3)
+    with file.open(encoding="utf-8-sig", newline="") as blank:
+        rows = list(csv.DictReader(blank))
+    assert [(row["conversation"], row["Mood"]) for row in rows] == [
+        ("Customer: =1+1 é\nAgent: =1+1 é", "")
+    ] * 3
+    with file.open("w", encoding="cp1252", newline="") as filled:
+        writer = csv.DictWriter(filled, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {"Mood": "Calm"} for row in rows)
+    assert "may hold your labels" in sagebench("labels", "sample", location, "-o", file, code=2).stderr
+    (calm,) = (row for row in rows_of("labels", "compare", location, file) if row["judge"] == "calm")
+    assert (calm["labels"], calm["agreement"], calm["kappa"]) == (3, 1, None)
