@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TREE := build/tree
 
-.PHONY: install dev demo test test-live lint format bench submit constraints clean
+.PHONY: install dev browser demo test test-live lint format bench submit constraints clean
 
 install: $(VENV)/.installed
 dev: $(VENV)/.dev
@@ -20,8 +20,15 @@ $(VENV)/.dev: $(VENV)/.installed
 demo: install
 	rm -rf runs/demo
 	$(BIN)/sagebench run examples/demo.yaml --out runs/demo
+	$(BIN)/sagebench report runs/demo -o runs/demo.html
 
-test: dev
+# The pages are tested in a real browser: the machine's Chromium, or else one that this installs.
+browser: dev
+	@command -v chromium chromium-browser google-chrome >/dev/null \
+	  || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
+	  || $(BIN)/playwright install chromium
+
+test: dev browser
 	$(BIN)/pytest $(ARGS)
 
 # make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE]

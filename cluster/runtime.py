@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import sys
 import tempfile
@@ -58,6 +59,7 @@ def _join(address: str) -> None:
     import socket
 
     import ray
+    from ray.exceptions import RayError
 
     if "://" in address:
         raise InputError(
@@ -69,7 +71,7 @@ def _join(address: str) -> None:
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, ValueError, OverflowError) as error:
+    except (OSError, ValueError, OverflowError, RayError) as error:
         raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from None
 
 
@@ -84,12 +86,16 @@ def _embedded() -> Iterator[Runtime]:
             "PYTHONUSERBASE": site.getuserbase(),  # packages from `pip install --user` hang on HOME
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
         }
         with _environment(settings):
             import ray
             from ray._private import ray_constants
+            from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-            ray_constants.ENABLE_RAY_CLUSTER = False  # it was read too early if our caller imported Ray
+            # Both were read too early if our caller has used Ray before.
+            ray_constants.ENABLE_RAY_CLUSTER = False
+            AuthenticationTokenLoader.instance().reset_cache()
             ray.init(
                 address="local",
                 include_dashboard=False,
@@ -103,6 +109,7 @@ def _embedded() -> Iterator[Runtime]:
             yield Runtime(True, {"HOME": real_home})
         finally:
             ray.shutdown()
+            AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sagebench.cli import pages, results, scenario, sweeps, terminal
+from sagebench.cli import pages, results, scenario, submit, sweeps, terminal
 from sagebench.cli.exits import Exit
 from sagebench.engine.errors import InputError, StorageError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 sweeps.register(app)
+submit.register(app)
 results.register(app)
 pages.register(app)
 app.add_typer(scenario.app, name="scenario")

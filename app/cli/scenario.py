@@ -157,10 +157,7 @@ def _read_facts(scenario: "Scenario", text: str) -> dict[str, Any]:
         if value is None or fact.type == "list":
             continue
         if (read := fact.read(value)) is None:
-            hint = (
-                suggest(spell(value), map(spell, fact.values)) if fact.values else f"Its type is {fact.type}."
-            )
-            raise InputError(f"--facts: {name} has no value {spell(value)!r}. {hint}")
+            raise InputError(f"--facts: {fact.complaint(value)}")
         if not fact.in_range(read):
             raise InputError(f"--facts: {spell(read)} is outside the min, max or precision of {name}.")
         facts[name] = read

@@ -1,4 +1,4 @@
-"""`sagebench run`, `plan`, `rejudge` and `submit`."""
+"""`sagebench run`, `plan` and `rejudge`."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,7 +78,7 @@ _EXITS = {"done": Exit.DONE, "nothing_ran": Exit.BAD_INPUT, "interrupted": Exit.
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, plan, rejudge, submit):
+    for command in (run, plan, rejudge):
         app.command()(command)
 
 
@@ -182,10 +182,6 @@ def rejudge(
             run, sweep, address=address, send_keys=send_keys, flags=_flags(context), observer=watcher
         )
     _conclude(result)
-
-
-def submit() -> None:
-    """Run a sweep as a job on a Ray cluster, and follow its log."""
 
 
 def _flags(context: typer.Context) -> "Flags":

@@ -18,7 +18,6 @@ from sagebench.engine.procedure.scenario import (
     Value,
     by_folded_name,
     fold,
-    spell,
 )
 
 _OPERATORS = ("eq", "ne", "in", "not_in", *COMPARISONS)
@@ -174,11 +173,7 @@ class _Builder:
             value = fact.read(_YES_NO[fold(given)])
         if value is not None:
             return value
-        if fact.type == "choice":
-            hint = suggest(spell(given), map(spell, fact.values))
-        else:
-            hint = f"Its type is {fact.type}."
-        self._report(at, f"{fact.name} has no value {spell(given)!r}. {hint}")
+        self._report(at, fact.complaint(given))
         return ""
 
     def _tests(self, at: Location, given: Mapping[str, Any]) -> tuple[Test, ...]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from sagebench.engine.errors import suggest
+
 Value = bool | int | float | str
 Facts = Mapping[str, Any]
 Intensity = Literal["zero", "weak", "strong"]
@@ -67,6 +69,11 @@ class Fact:
     @cached_property
     def _by_folded(self) -> dict[str, Value]:
         return {fold(value): value for value in self.values}
+
+    def complaint(self, given: object) -> str:
+        """Why `read` refused it."""
+        hint = suggest(spell(given), map(spell, self.values)) if self.values else f"Its type is {self.type}."
+        return f"{self.name} has no value {spell(given)!r}. {hint}"
 
     def in_range(self, value: Value) -> bool:
         if not self.numeric or isinstance(value, str):

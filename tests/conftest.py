@@ -1,0 +1,132 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from mock_server import MockServer
+
+import sagebench
+
+ROOT = Path(__file__).parent.parent
+COMMAND = str(Path(sys.executable).with_name("sagebench"))
+# The environment of the shared Ray's node has this key, as a real cluster's nodes have theirs.
+LAB_KEY = "sk-lab-0123456789abcdef"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_HOLD_RAY = """
+import json, sys
+import ray
+from sagebench.cluster.runtime import ray_runtime
+
+with ray_runtime(None):
+    from ray._raylet import AuthenticationTokenLoader
+    token = AuthenticationTokenLoader.instance().get_raw_token()
+    print(json.dumps({"RAY_ADDRESS": ray.get_runtime_context().gcs_address, "RAY_AUTH_TOKEN": token}), flush=True)
+    sys.stdin.read()
+"""
+
+
+def pytest_configure(config):
+    """No test may reach a real provider, cluster or cloud through the developer's own settings."""
+    kept = os.environ.get("LIVE_KEY_ENV")
+    for name in list(os.environ):
+        if (
+            re.search(r"^(RAY|AWS)_|_(API_KEY|BASE_URL|OPENAI_ENDPOINT)$|^(FORCE_COLOR|COLUMNS)$", name)
+            and name != kept
+        ):
+            del os.environ[name]
+    os.environ |= {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    """The variables that lead to one Ray, started as the product starts it, for all tests."""
+    environment = os.environ | {"LAB_KEY": LAB_KEY}
+    with subprocess.Popen(
+        [sys.executable, "-c", _HOLD_RAY], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    ) as holder:
+        yield json.loads(holder.stdout.readline())
+
+
+class Cli:
+    """The real command. `cli("sql", run, query)` waits for it and checks its exit code."""
+
+    def __init__(self, shared_ray):
+        self._shared_ray = shared_ray
+
+    def __call__(self, *arguments, expect=0, input=None, **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                out, err = process.communicate(input, timeout=300)
+            finally:
+                process.kill()
+        assert "Traceback" not in err, err
+        assert expect is None or process.returncode == expect, f"exit code {process.returncode}\n{out}\n{err}"
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def start(self, *arguments, env=None, embedded=False, **options):
+        cluster = self._shared_ray() if arguments[:1] in (("run",), ("rejudge",)) and not embedded else {}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        environment = os.environ | cluster | (env or {})
+        return subprocess.Popen(
+            [COMMAND, *map(str, arguments)], env=environment, text=True, **pipes | options
+        )
+
+
+@pytest.fixture(scope="session")
+def cli(request):
+    return Cli(lambda: request.getfixturevalue("shared_ray"))
+
+
+@pytest.fixture(scope="session")
+def demo_run(cli, tmp_path_factory):
+    """The four baselines on every route and intent, at all intensities. Do not change it."""
+    run = tmp_path_factory.mktemp("demo") / "run"
+    cli("run", ROOT / "examples/demo.yaml", "--cases", 1, "--out", run)
+    return run
+
+
+@pytest.fixture
+def server():
+    server = MockServer()
+    yield server
+    server.close()
+
+
+def write_sweep(path, server, *, endpoint=None, **keys):
+    """A small, quick sweep against the mock server, where `lab/NAME` is the model NAME."""
+    sweep = {
+        "scenarios": ["telecom_package"],
+        "sampling": {"strategy": "routes"},
+        "workers": 1,
+        "user": "builtin/scripted",
+        "judges": ["builtin/judge"],
+        **keys,
+    }
+    lab = {"base_url": server.url, "retry_wait_s": 0.01, **(endpoint or {})}
+    sweep["endpoints"] = {"lab": lab, **sweep.get("endpoints", {})}
+    path.write_text(json.dumps(sweep, indent=1))
+    return path
+
+
+def query(run, sql):
+    """The rows, as dicts."""
+    cursor = sagebench.open_run(run, needed_by=sql).execute(sql)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+def value(run, sql):
+    """The only value of the only row."""
+    ((only,),) = sagebench.open_run(run, needed_by=sql).execute(sql).fetchall()
+    return only
