@@ -60,13 +60,7 @@ def run_sweep(
 ) -> RunResult:
     """Runs a sweep (a file, or a mapping of the same keys) into `out`, or resumes it there."""
     given = SweepFile(sweep, flags)
-    only = [only] if isinstance(only, str) else only
-    for name in only:
-        if name not in given.sweep.service:
-            raise InputError(f"--only {name}: no such service model. {suggest(name, given.sweep.service)}")
-    selection = Selection(
-        [name for name in given.sweep.service if name in only or not only], judge=not defer_judging
-    )
+    selection = Selection(select(given, only), judge=not defer_judging)
 
     def prepare(stored: Manifest | None, history: History) -> Prepared:
         prepared = prepare_run(given, stored, history)
@@ -75,6 +69,15 @@ def run_sweep(
         return prepared
 
     return _session(RunFolder(out), prepare, selection, address, send_keys, observer or _Logger())
+
+
+def select(given: SweepFile, only: Sequence[str]) -> list[str]:
+    """The service models to run now."""
+    only = [only] if isinstance(only, str) else only
+    for name in only:
+        if name not in given.sweep.service:
+            raise InputError(f"--only {name}: no such service model. {suggest(name, given.sweep.service)}")
+    return [name for name in given.sweep.service if name in only or not only]
 
 
 def rejudge(

@@ -119,7 +119,7 @@ def run(
             defer_judging=defer_judging,
             address=address,
             send_keys=send_keys,
-            flags=_flags(context),
+            flags=flags_of(context),
             observer=watcher,
         )
     _conclude(result)
@@ -150,7 +150,7 @@ def plan(
     from sagebench.outlook import outlook_of
     from sagebench.sweepfile import SweepFile
 
-    outlook = outlook_of(SweepFile(sweep, _flags(context)), latency)
+    outlook = outlook_of(SweepFile(sweep, flags_of(context)), latency)
     for text in outlook.warnings:
         terminal.warn(text)
     if form is Format.json:
@@ -179,12 +179,12 @@ def rejudge(
 
     with Watcher() as watcher:
         result = running.rejudge(
-            run, sweep, address=address, send_keys=send_keys, flags=_flags(context), observer=watcher
+            run, sweep, address=address, send_keys=send_keys, flags=flags_of(context), observer=watcher
         )
     _conclude(result)
 
 
-def _flags(context: typer.Context) -> "Flags":
+def flags_of(context: typer.Context) -> "Flags":
     from sagebench.scenarios import bundled_ids, scenario_path
     from sagebench.sweepfile import Flags
 
