@@ -165,9 +165,12 @@ class Pool:
         worthwhile = max(len(cpus), ceil(sweep.concurrency / DIALOGUES_PER_WORKER))
         wanted = sweep.workers or min(ceil(sum(cpus.values())), worthwhile)
         hired = []
-        while cpus and len(self._members) < wanted:
+        while cpus:
             hosted = Counter(member.node for member in self._members)
             node = min(cpus, key=lambda node: (hosted[node] / cpus[node], -cpus[node]))
+            # A node that joins gets an actor even if there are enough, unless `workers` fixes their number.
+            if len(self._members) >= wanted and (sweep.workers or hosted[node]):
+                break
             # No CPU is reserved: an actor mostly waits, and must not queue behind the servers that it calls.
             actor = ray.remote(AgentHost).options(
                 num_cpus=0,

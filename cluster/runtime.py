@@ -55,11 +55,19 @@ def ray_runtime(address: str | None) -> Iterator[Runtime]:
         ray.shutdown()
 
 
+def token_refused(address: str) -> InputError:
+    return InputError(
+        f"Cannot authenticate to the Ray cluster at {address}: the token here is missing or wrong. Set "
+        "RAY_AUTH_TOKEN to the cluster's, which `ray get-auth-token` prints on the head. For a cluster that runs "
+        "without authentication, set RAY_AUTH_MODE=disabled."
+    )
+
+
 def _join(address: str) -> None:
     import socket
 
     import ray
-    from ray.exceptions import RayError
+    from ray.exceptions import AuthenticationError, RayError
 
     if "://" in address:
         raise InputError(
@@ -71,6 +79,8 @@ def _join(address: str) -> None:
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except AuthenticationError:
+        raise token_refused(address) from None
     except (OSError, ValueError, OverflowError, RayError) as error:
         raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from None
 
@@ -88,7 +98,7 @@ def _embedded() -> Iterator[Runtime]:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
             "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
         }
-        with _environment(settings):
+        with changed_environment(settings):
             import ray
             from ray._private import ray_constants
             from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
@@ -113,7 +123,7 @@ def _embedded() -> Iterator[Runtime]:
 
 
 @contextmanager
-def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+def changed_environment(settings: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in settings}
     os.environ.update(settings)
     try:

@@ -1,5 +1,67 @@
+"""`sagebench submit`."""
+
+from typing import Annotated, Any
+
 import typer
+
+from sagebench.cli import terminal
+from sagebench.cli.exits import Exit
+from sagebench.cli.sweeps import flags_of
+
+# These reach the job inside the shipped sweep: they name files on this machine, or may hold a password.
+_IN_THE_SWEEP = ("sweep", "scenario", "base_url", "api_key_env")
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command(context_settings={"ignore_unknown_options": True})(submit)
+
+
+def submit(
+    context: typer.Context,
+    address: Annotated[str, typer.Option(metavar="URL", help="The cluster's dashboard: http://head:8265.")],
+    out: Annotated[str, typer.Option(metavar="RUN", help="An absolute path on the head, or an s3:// URI.")],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="SWEEP [FLAGS]", help="A sweep file, and any flags of `sagebench run`."),
+    ] = None,
+    install: Annotated[
+        bool | None,
+        typer.Option(
+            "--install/--no-install",
+            help="Have Ray install the dependencies on the nodes. Default: if the head lacks some.",
+            show_default=False,
+        ),
+    ] = None,
+) -> None:
+    """Run a sweep as a job on a Ray cluster, and follow it. The same command resumes it."""
+    root: Any = context.find_root()
+    run = root.command.get_command(root, "run").make_context("run", ["--out", out, *(arguments or ())], root)
+
+    from sagebench import submitting
+    from sagebench.running import select
+    from sagebench.sweepfile import SweepFile
+
+    given = SweepFile(run.params["sweep"], flags_of(run))
+    select(given, run.params["only"] or ())
+    submission = submitting.Submission(given, out, address, _passed_on(run), install)
+    outcome = submitting.submit(submission, terminal.note, terminal.say)
+    if outcome.stopped:
+        terminal.warn("The job was stopped. Run the same command again to go on.")
+        raise typer.Exit(Exit.INTERRUPTED)
+    if outcome.exit_code is None:
+        terminal.fail(str(outcome.problem))
+        raise typer.Exit(Exit.INCOMPLETE)
+    raise typer.Exit(outcome.exit_code)
+
+
+def _passed_on(run: typer.Context) -> list[str]:
+    flags = []
+    for option in run.command.params:
+        value = run.params[str(option.name)]
+        if option.name in ("out", *_IN_THE_SWEEP) or value is None or value is False:
+            continue
+        if value is True:
+            flags.append(option.opts[0])
+        else:
+            flags += [f"{option.opts[0]}={each}" for each in (value if option.multiple else [value])]
+    return flags

@@ -17,18 +17,26 @@ from sagebench.engine.store.storage import WRITER_LOCK, in_use
 
 HEARTBEAT_S = 2.0
 STALE_AFTER_S = 10.0
+TRUSTED_S = 5.0  # after a longer pause or outage, a writer checks that the lock is still its own
 SETTLE_S = 1.0
 PARALLEL_REQUESTS = 16
+
+
+def prefix_of(uri: str) -> str:
+    """The bucket and the path in it."""
+    prefix = uri.removeprefix("s3://").rstrip("/")
+    bucket, *path = prefix.split("/")
+    if "@" in bucket or "?" in prefix:  # the URI is not repeated, since it may hold a key
+        raise InputError("An s3:// URI takes no credentials or options. Give those in the AWS_* variables.")
+    if not bucket or not path or {"", ".", ".."} & set(path):
+        raise InputError(f"Give a run its own prefix in the bucket, as in s3://{bucket or 'bucket'}/run.")
+    return prefix
 
 
 class Bucket:
     def __init__(self, uri: str) -> None:
         self.location = uri.rstrip("/")
-        self._prefix = self.location.removeprefix("s3://")
-        if "/" not in self._prefix:
-            raise InputError(
-                f"Give a run its own prefix in the bucket, as in s3://{self._prefix or 'bucket'}/run."
-            )
+        self._prefix = prefix_of(uri)
         self._files = fs.S3FileSystem(
             region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
             endpoint_override=os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
@@ -37,6 +45,9 @@ class Bucket:
             retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=5),
             allow_delayed_open=True,  # one put for a small file, not a multipart upload
         )
+        self._holder: str | None = None
+        self._renewed_at = 0.0  # by the wall clock, which goes on while a laptop sleeps
+        self._renewing = threading.Lock()
         self._lock_lost = False
 
     def read(self, name: str) -> bytes:
@@ -44,10 +55,8 @@ class Bucket:
             return bytes(stream.read())
 
     def write(self, name: str, data: bytes) -> None:
-        if self._lock_lost:
-            raise OSError("another run has taken over this run's lock")
-        with self._files.open_output_stream(f"{self._prefix}/{name}", compression=None) as stream:
-            stream.write(data)
+        self._keep_lock(TRUSTED_S)
+        self._put(name, data)
 
     def sizes(self, folder: str) -> dict[str, int]:
         selector = fs.FileSelector(f"{self._prefix}/{folder}".rstrip("/"), allow_not_found=True)
@@ -55,6 +64,7 @@ class Bucket:
         return {entry.base_name: entry.size or 0 for entry in entries if not entry.base_name.startswith(".")}
 
     def discard(self, names: Sequence[str]) -> bool:
+        self._keep_lock(TRUSTED_S)
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             list(pool.map(self._delete, names))
         return True
@@ -81,21 +91,27 @@ class Bucket:
         """A bucket has no locks. The writer keeps rewriting an object; one that stops changing is free."""
         holder = f"process {os.getpid()} on {os.uname().nodename}, {secrets.token_hex(4)}"
         self._wait_until_stale()
-        self.write(WRITER_LOCK, holder.encode())
+        self._stamp(holder)
         time.sleep(SETTLE_S)  # of two runs that start together, the later write wins
-        if (winner := self._lock_text()) != holder:
-            raise in_use(self.location, winner.partition("\n")[0])
+        if (winner := self._lock_holder()) != holder:
+            raise in_use(self.location, winner)
+        self._holder = holder
         released = threading.Event()
-        heart = threading.Thread(target=self._beat, args=(holder, released), daemon=True)
+        heart = threading.Thread(target=self._beat, args=(released,), daemon=True)
         heart.start()
         try:
             yield
         finally:
             released.set()
             heart.join()
-            if not self._lock_lost:
-                with suppress(OSError):
-                    self._delete(WRITER_LOCK)
+            with suppress(OSError):
+                self._keep_lock(TRUSTED_S)
+                self._delete(WRITER_LOCK)
+            self._holder = None
+
+    def _put(self, name: str, data: bytes) -> None:
+        with self._files.open_output_stream(f"{self._prefix}/{name}", compression=None) as stream:
+            stream.write(data)
 
     def _delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -107,6 +123,24 @@ class Bucket:
         except FileNotFoundError:
             return ""
 
+    def _lock_holder(self) -> str:
+        return self._lock_text().partition("\n")[0]
+
+    def _stamp(self, holder: str) -> None:
+        now = time.time()
+        self._put(WRITER_LOCK, f"{holder}\n{now:.3f}".encode())
+        self._renewed_at = now
+
+    def _keep_lock(self, older_than: float) -> None:
+        """Renews a lock that is held, if it is that old. Raises if another run has taken it."""
+        with self._renewing:
+            if self._holder and not self._lock_lost and time.time() - self._renewed_at >= older_than:
+                self._lock_lost = self._lock_holder() != self._holder
+                if not self._lock_lost:
+                    self._stamp(self._holder)
+        if self._lock_lost:
+            raise OSError("another run has taken over this run's lock")
+
     def _wait_until_stale(self) -> None:
         seen, deadline = self._lock_text(), time.monotonic() + STALE_AFTER_S
         while seen and time.monotonic() < deadline:
@@ -116,10 +150,7 @@ class Bucket:
                 raise in_use(self.location, now.partition("\n")[0])
             seen = now
 
-    def _beat(self, holder: str, released: threading.Event) -> None:
+    def _beat(self, released: threading.Event) -> None:
         while not released.wait(HEARTBEAT_S):
             with suppress(OSError):  # the writer meets the same outage, and reports it
-                if self._lock_text().partition("\n")[0] != holder:
-                    self._lock_lost = True
-                    return
-                self.write(WRITER_LOCK, f"{holder}\n{time.time()}".encode())
+                self._keep_lock(0)
