@@ -79,11 +79,11 @@ def threshold_outcome(low: float, high: float, least: float) -> Outcome:
     return Outcome.failed if round(high, 12) < least else Outcome.inconclusive
 
 
-def regression_outcome(change: float, low: float, high: float, drop: float) -> Outcome:
+def regression_outcome(change: Mapping[str, Any], drop: float, fail_z: float) -> Outcome:
     """It passes if a larger drop is ruled out, and fails if the drop is both real and too large as seen."""
-    if round(low, 12) >= -drop:
+    if round(change["low"], 12) >= -drop:
         return Outcome.passed
-    return Outcome.failed if high < 0 and change < -drop else Outcome.inconclusive
+    return Outcome.failed if change["z"] < -fail_z and change["difference"] < -drop else Outcome.inconclusive
 
 
 def _validate(rules: Rules) -> None:
@@ -127,7 +127,10 @@ class _Gate:
     def decide(self) -> Decision:
         checks = [*self._minimums(), *self._regressions(), *self._forbidden_actions()]
         changes = pairing.other_changes(self.connection, self.run, self.rules.baseline or self.run)
-        return Decision(checks, [f"The two runs also differ in {change}." for change in changes])
+        warnings = [f"The two runs also differ in {change}." for change in changes]
+        if built_in := [each.name for each in self.gated if is_baseline(each.model)]:
+            warnings.append(f"Built-in baselines, not language models: {', '.join(built_in)}.")
+        return Decision(checks, warnings)
 
     def _gated(self) -> list[Entrant]:
         if self.rules.models:
@@ -179,22 +182,17 @@ class _Gate:
         if not self.rules.baseline:
             return
         pairs = [(entrant, self._counterpart(entrant, self.rules.baseline)) for entrant in self.gated]
-        usual, strict = (
-            {
-                (Entrant.of(row), row["metric"]): row
-                for row in pairing.differences(self.connection, pairs, [*self.drops], z)
-            }
-            for z in (self.pass_z, self.fail_z)
-        )
+        rows = pairing.differences(self.connection, pairs, [*self.drops], self.pass_z)
+        changes = {(Entrant.of(row), row["metric"]): row for row in rows}
         for entrant, before in pairs:
             for metric, drop in self.drops.items():
                 rule = f"{metric} drops by at most {drop:g}"
-                row = usual.get((entrant, metric))
+                row = changes.get((entrant, metric))
                 if shortfall := self._pair_shortfall(entrant, before, metric, row["cases"] if row else 0):
                     yield self._check(entrant, rule, Outcome.inconclusive, shortfall)
                 elif row:
-                    change, low, high = row["difference"], row["low"], strict[entrant, metric]["high"]
-                    outcome = regression_outcome(change, low, high, drop)
+                    change, low, high = row["difference"], row["low"], row["high"]
+                    outcome = regression_outcome(row, drop, self.fail_z)
                     detail = (
                         f"{score(row['other_score'])} to {score(row['score'])}: {signed(change)} "
                         f"(range {signed(low)} to {signed(high)}) on {row['cases']} shared cases"

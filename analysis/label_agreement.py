@@ -67,7 +67,9 @@ def _pairs(own: OwnLabels, votes: Iterable[Mapping[str, Any]]) -> Iterator[Pair]
             by_turn[vote["dialogue_id"], vote["turn"]].append(vote)
     for (turn, name), label in own.labels.items():
         for vote in by_turn[turn]:
-            yield Pair(vote["panel"], vote["judge"], *turn, vote["scenario"], name, label, vote["labels"].get(name))
+            yield Pair(
+                vote["panel"], vote["judge"], *turn, vote["scenario"], name, label, vote["labels"].get(name)
+            )
     for (turn, name), grade in own.grades.items():
         for vote in by_turn[turn]:
             if vote[name] is not None:

@@ -58,9 +58,17 @@ def read_sheet(path: Path) -> Sheet:
             if {"dialogueid", "turn"} <= set(names):
                 if twice := next((name for name in names if name and names.count(name) > 1), None):
                     raise InputError(f"{path} has the column {header[names.index(twice)]!r} twice.")
-                filled = {number: _cells(names, row, f"{path}, row {number}") for number, row in rows if any(row)}
-                body = {number: cells for number, cells in filled.items() if _fold(cells["dialogueid"]) != "dialogueid"}
-                return Sheet(path, {name: cell for name, cell in zip(names, header, strict=True) if name}, body)
+                filled = {
+                    number: _cells(names, row, f"{path}, row {number}") for number, row in rows if any(row)
+                }
+                body = {
+                    number: cells
+                    for number, cells in filled.items()
+                    if _fold(cells["dialogueid"]) != "dialogueid"
+                }
+                return Sheet(
+                    path, {name: cell for name, cell in zip(names, header, strict=True) if name}, body
+                )
     raise InputError(
         f"{path} has no header with the columns dialogue_id and turn. `sagebench labels sample` writes one."
     )
@@ -93,7 +101,9 @@ def read_labels(sheet: Sheet, scenarios: Mapping[str, Scenario], judged: Mapping
         except InputError as error:
             raise InputError(f"{sheet.path}, row {number}: {error}") from None
     if not (own.labels or own.grades):
-        raise InputError(f"{sheet.path} has no label and no grade. Fill in the columns named after the fields.")
+        raise InputError(
+            f"{sheet.path} has no label and no grade. Fill in the columns named after the fields."
+        )
     return own
 
 

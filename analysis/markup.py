@@ -41,7 +41,9 @@ def markdown_table(
         yield f"| {' | '.join(map(markdown_text, row))} |\n"
 
 
-def latex_table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Collection[str]) -> Iterator[str]:
+def latex_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], left: Collection[str]
+) -> Iterator[str]:
     yield "% Needs \\usepackage{booktabs}\n"
     yield f"\\begin{{tabular}}{{{''.join('l' if header in left else 'r' for header in headers)}}}\n\\toprule\n"
     yield f"{' & '.join(map(latex_text, headers))} \\\\\n\\midrule\n"

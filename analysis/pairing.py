@@ -42,7 +42,9 @@ class Entrant:
 
 def entrants(connection: duckdb.DuckDBPyConnection, run: str, name: str | None = None) -> list[Entrant]:
     """All of a run's entrants, or those that `name` stands for: a model, or `model@style`."""
-    found = [Entrant.of(row) for row in records(connection, f"FROM internal.entrants WHERE run = {literal(run)}")]
+    found = [
+        Entrant.of(row) for row in records(connection, f"FROM internal.entrants WHERE run = {literal(run)}")
+    ]
     if name is None:
         return found
     if named := [each for each in found if name in (each.model, f"{each.model}@{each.agent_style}")]:
@@ -80,6 +82,10 @@ def other_changes(connection: duckdb.DuckDBPyConnection, run: str, other_run: st
         changes.append(f"the user ({own['user_model']} against {other['user_model']})")
     if sorted(own["judges"]) != sorted(other["judges"]):
         changes.append(f"the judges ({', '.join(own['judges'])} against {', '.join(other['judges'])})")
-    changes += [key for key in ("seed", "max_turns", "scored_turns") if own["sweep"].get(key) != other["sweep"].get(key)]
+    changes += [
+        key
+        for key in ("seed", "max_turns", "scored_turns")
+        if own["sweep"].get(key) != other["sweep"].get(key)
+    ]
     edited = "SELECT scenario FROM internal.scenarios GROUP BY ALL HAVING count(DISTINCT data::TEXT) > 1 ORDER BY 1"
     return changes + [f"the scenario {row['scenario']}" for row in records(connection, edited)]

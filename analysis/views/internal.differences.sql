@@ -1,6 +1,6 @@
 -- Paired differences on the cases that both sides have a score for. `pairs` names a table of run, model,
 -- agent_style, the same three with `other_` before them, and the normal quantile `critical_z`.
--- The interval leaves out 0 exactly when the sign-flip test rejects. docs/statistics.md derives it.
+-- docs/statistics.md explains the interval and the test.
 CREATE MACRO internal.differences(pairs, metrics) AS TABLE
 WITH numbered AS MATERIALIZED (
     SELECT *, row_number() OVER () AS pair, hash(other_run, other_model, other_agent_style) AS other_side
@@ -43,29 +43,13 @@ pooled AS (
     FROM by_scenario
     JOIN (SELECT DISTINCT stratum, metric FROM cells) USING (stratum)
     GROUP BY pair, metric
-),
-terms AS (
-    SELECT
-        *, abs(difference) AS size, critical_z * critical_z / effective_cases AS k,
-        size * size - k * mean_square AS excess,
-        2 * size + k AS far_slope,
-        2 * size - if(excess > 0, 0, k) AS near_slope
-    FROM pooled JOIN numbered USING (pair)
-),
-bounds AS (
-    SELECT
-        *,
-        least(1, (far_slope + sqrt(greatest(0, pow(far_slope, 2) - 4 * (1 + k) * (excess + k * size))))
-            / (2 * (1 + k))) AS far,
-        greatest(-1, (near_slope - sqrt(greatest(0, pow(near_slope, 2) - 4 * (1 + k) * excess)))
-            / (2 * (1 + k))) AS near
-    FROM terms
 )
 SELECT
     run, model, agent_style, other_run, other_model, other_agent_style, metric, cases,
     score, other_score, difference,
-    if(difference < 0, -far, near) AS low,
-    if(difference < 0, -near, far) AS high,
-    if(difference = 0, 0, difference * sqrt(effective_cases / mean_square)) AS z,
-    excess > 0 AS distinguishable
-FROM bounds
+    0 - internal.largest_difference(-difference, mean_square, pow(critical_z, 2) / effective_cases) AS low,
+    internal.largest_difference(difference, mean_square, pow(critical_z, 2) / effective_cases) AS high,
+    if(difference = 0, 0, difference * sqrt(effective_cases / mean_square)) AS z,  -- the sign-flip test
+    abs(z) > critical_z AS distinguishable
+FROM pooled
+JOIN numbered USING (pair)

@@ -74,14 +74,21 @@ def _print_differences(rows: list[dict[str, Any]]) -> None:
             signed(row["difference"]),
             f"{signed(row['low'])} to {signed(row['high'])}",
             row["cases"],
-            ("A" if row["difference"] > 0 else "B") if row["distinguishable"] else "cannot tell",
+            _better(row),
         )
         for row in rows
     )
     terminal.print_table(headers, cells, right=headers[1:-1])
-    terminal.say(
-        "\nEach range is for this one pair and score. Ranks allow for all pairs, and so are stricter."
-    )
+    terminal.say("\nEach range is for one pair and score. Ranks allow for all pairs, so are stricter.")
+    if any(_better(row).startswith("likely") for row in rows):
+        terminal.say("Likely: the lead is more than chance, but rare cases not drawn could undo it.")
+
+
+def _better(row: dict[str, Any]) -> str:
+    if not row["distinguishable"]:
+        return "cannot tell"
+    leader = "A" if row["difference"] > 0 else "B"
+    return f"likely {leader}" if row["low"] <= 0 <= row["high"] else leader
 
 
 def _print_nodes(connection: "DuckDBPyConnection", first: "Entrant", second: "Entrant") -> None:

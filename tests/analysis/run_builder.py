@@ -1,5 +1,6 @@
 """Run folders with known contents, written by the product's own writer."""
 
+import json
 from dataclasses import replace
 
 from sagebench.analysis.connection import open_run
@@ -81,6 +82,10 @@ def unreadable(number=1):
 
 def vote(judge, labels=LABELS, grade=9.0, number=1):
     return Vote(turn=number, judge=judge, labels=to_json(labels), **dict.fromkeys(GRADES, grade))
+
+
+def rows_of(cli, *arguments, expect=0):
+    return json.loads(cli(*arguments, "--format", "json", expect=expect).stdout)
 
 
 class RunBuilder:

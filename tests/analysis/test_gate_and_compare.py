@@ -1,8 +1,7 @@
 from xml.etree import ElementTree
 
 import pytest
-from command_line import rows_of, sagebench
-from run_builder import RunBuilder, flat, turn, undetermined
+from run_builder import RunBuilder, flat, rows_of, turn, undetermined
 
 from sagebench.analysis.gate import Rules, decide
 from sagebench.engine.errors import InputError
@@ -38,8 +37,8 @@ def worse(tmp_path_factory):
 @pytest.mark.parametrize(
     ("least", "code", "outcome"), [(0.8, 0, "pass"), (0.89, 3, "inconclusive"), (0.97, 1, "fail")]
 )
-def test_a_threshold_gives_each_exit_code(before, least, code, outcome):
-    decision = rows_of("gate", before, "--min", f"logic={least}", code=code)
+def test_a_threshold_gives_each_exit_code(cli, before, least, code, outcome):
+    decision = rows_of(cli, "gate", before, "--min", f"logic={least}", expect=code)
     (check,) = decision["checks"]
     assert (decision["outcome"], check["model"], check["estimate"], check["scored"]) == (
         outcome,
@@ -54,10 +53,10 @@ def test_without_confidence_the_observed_score_decides(before):
         assert decide(before, Rules({"logic": least}, confidence=0)).outcome == outcome
 
 
-def test_a_10_point_regression_fails_in_every_format(before, worse, tmp_path):
+def test_a_10_point_regression_fails_in_every_format(cli, before, worse, tmp_path):
     files = ("--junit", tmp_path / "gate.xml", "--markdown", tmp_path / "out/gate.md")
-    done = sagebench(
-        "gate", worse, "--baseline", before, "--min", "chat=0.5", "--min", "logic=0.8", *files, code=1
+    done = cli(
+        "gate", worse, "--baseline", before, "--min", "chat=0.5", "--min", "logic=0.8", *files, expect=1
     )
     assert "0.900 to 0.800: -0.100" in done.stdout
     suite = ElementTree.parse(tmp_path / "gate.xml").getroot()[0]
@@ -135,9 +134,10 @@ def test_bad_rules_are_refused(before, rules, complaint):
         decide(before, rules)
 
 
-def test_compare_within_and_between_runs(before, worse):
+def test_compare_within_and_between_runs(cli, before, worse):
     rows = {
-        row["metric"]: row for row in rows_of("compare", worse, "new <bot>", "bot", "--other-run", before)
+        row["metric"]: row
+        for row in rows_of(cli, "compare", worse, "new <bot>", "bot", "--other-run", before)
     }
     assert (rows["logic"]["difference"], rows["logic"]["cases"], rows["logic"]["distinguishable"]) == (
         -0.1,
@@ -146,7 +146,7 @@ def test_compare_within_and_between_runs(before, worse):
     )
     assert rows["logic"]["z"] == pytest.approx(-(10**0.5))  # McNemar's, for ten pairs that all go one way
     assert (rows["chat"]["difference"], rows["chat"]["distinguishable"]) == (0, False)
-    text = " ".join(sagebench("compare", before, "bot", "builtin/random").stdout.split())
+    text = " ".join(cli("compare", before, "bot", "builtin/random").stdout.split())
     assert "B: builtin/random (baseline)" in text
     assert "shop pay 10/100 100/100" in text
-    assert "--other-run" in sagebench("compare", before, "bot", "bot", code=2).stderr
+    assert "--other-run" in cli("compare", before, "bot", "bot", expect=2).stderr

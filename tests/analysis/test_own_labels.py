@@ -1,8 +1,7 @@
 import csv
 
 import pytest
-from command_line import rows_of, sagebench
-from run_builder import RunBuilder, turn, vote
+from run_builder import RunBuilder, rows_of, turn, vote
 
 from sagebench.analysis.label_agreement import agreement
 from sagebench.engine.errors import InputError
@@ -96,9 +95,9 @@ def test_a_bad_file_is_refused_with_its_row(location, tmp_path, content, complai
         agreement_with(location, tmp_path, content)
 
 
-def test_a_sample_is_blind_and_can_be_filled_in(location, tmp_path):
+def test_a_sample_is_blind_and_can_be_filled_in(cli, location, tmp_path):
     file = tmp_path / "sample.csv"
-    sagebench("labels", "sample", location, "-o", file, "--size", 3)
+    cli("labels", "sample", location, "-o", file, "--size", 3)
     with file.open(encoding="utf-8-sig", newline="") as blank:
         rows = list(csv.DictReader(blank))
     assert [(row["conversation"], row["Mood"]) for row in rows] == [
@@ -108,6 +107,6 @@ def test_a_sample_is_blind_and_can_be_filled_in(location, tmp_path):
         writer = csv.DictWriter(filled, rows[0])
         writer.writeheader()
         writer.writerows(row | {"Mood": "Calm"} for row in rows)
-    assert "may hold your labels" in sagebench("labels", "sample", location, "-o", file, code=2).stderr
-    (calm,) = (row for row in rows_of("labels", "compare", location, file) if row["judge"] == "calm")
+    assert "may hold your labels" in cli("labels", "sample", location, "-o", file, expect=2).stderr
+    (calm,) = (row for row in rows_of(cli, "labels", "compare", location, file) if row["judge"] == "calm")
     assert (calm["labels"], calm["agreement"], calm["kappa"]) == (3, 1, None)

@@ -16,6 +16,8 @@ from sagebench.analysis.sources import critical_z
 SAMPLES = 1000
 # Two standard errors of the simulation itself.
 NOISE = 2 * sqrt(0.95 * 0.05 / SAMPLES)
+# The second agent gains 2 points on every case, and loses 60 on 15% of them.
+RARE_LOSSES = "0.9 + side * (0.02 - 0.6 * (luck < 0.15)::INT)"
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +50,9 @@ def intervals(connection):
     return records(connection, "FROM score_intervals")
 
 
-def differences(connection, claims=1):
+def differences(connection):
     pairs = [(Entrant(str(run), "1", "static"), Entrant(str(run), "0", "static")) for run in range(SAMPLES)]
-    return pairing.differences(connection, pairs, ["overall"], critical_z(claims=claims))
+    return pairing.differences(connection, pairs, ["overall"], critical_z())
 
 
 def share(flags):
@@ -95,6 +97,7 @@ def test_intervals_are_not_needlessly_wide(connection):
         ("same agent, fine scores", "(hard + luck) / 2", 0, {"cases": 76, "scenarios": 6}),
         ("10 points apart", "luck < 0.4 + 0.6 * hard - 0.1 * side", -0.1, {"cases": 76, "scenarios": 6}),
         ("near 1", "luck < 1 - 0.03 * side", -0.03, {"cases": 76, "scenarios": 6}),
+        ("small gains, rare losses", RARE_LOSSES, -0.07, {"cases": 12}),
         ("near 0", "luck < 0.01 + 0.04 * side", 0.04, {"cases": 24}),
         ("identical trials", "hard < 0.9 - 0.2 * side", -0.2, {"cases": 24, "trials": 3}),
     ],
@@ -105,9 +108,11 @@ def test_paired_intervals_cover_the_true_difference(connection, name, score, tru
     coverage = share(row["low"] <= truth <= row["high"] for row in rows)
     print(f"\ndifference, {name}: covers {coverage:.1%}")
     assert coverage >= 0.95 - NOISE
-    assert all(
-        row["distinguishable"] == (row["p_value"] < 0.05) == (row["low"] * row["high"] > 0) for row in rows
-    )
+    assert all(row["distinguishable"] == (row["p_value"] < 0.05) for row in rows)
+    if truth == 0:
+        false_leads = share(row["distinguishable"] for row in rows)
+        print(f"told apart: {false_leads:.1%}")
+        assert false_leads <= 0.05 + NOISE
 
 
 def test_27_equal_models_are_seldom_told_apart(tmp_path):
@@ -133,11 +138,7 @@ def test_27_equal_models_are_seldom_told_apart(tmp_path):
 def regression_rates(connection, name, score, cases):
     """As the default gate decides on one of its two scores."""
     simulate(connection, score, cases, scenarios=6, sides=2)
-    strict = {row["run"]: row["high"] for row in differences(connection, claims=2)}
-    outcomes = Counter(
-        regression_outcome(row["difference"], row["low"], strict[row["run"]], 0.05)
-        for row in differences(connection)
-    )
+    outcomes = Counter(regression_outcome(row, 0.05, critical_z(claims=2)) for row in differences(connection))
     rates = {outcome: outcomes[outcome] / SAMPLES for outcome in Outcome}
     print(f"\ngate, {name}, {cases} cases:", *(f"{outcome} {rate:.1%}" for outcome, rate in rates.items()))
     return rates
@@ -159,6 +160,10 @@ def test_the_gate_fails_a_10_point_regression(connection, cases):
     rates = regression_rates(connection, "10 points worse", NOISY_AGENT.format(worse=0.1 / 0.6), cases)
     assert rates[Outcome.passed] <= 0.025
     assert rates[Outcome.failed] >= (0.99 if cases > 400 else 0.5)
+
+
+def test_small_gains_do_not_hide_rare_losses_from_the_gate(connection):
+    assert regression_rates(connection, "small gains, rare losses", RARE_LOSSES, 12)[Outcome.passed] <= 0.025
 
 
 @pytest.mark.parametrize("truth", [0.5, 0.8, 0.95])

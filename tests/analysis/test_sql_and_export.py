@@ -9,10 +9,9 @@ import sys
 
 import duckdb
 import pytest
-from command_line import rows_of, sagebench
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from run_builder import RunBuilder, flat, turn
+from run_builder import RunBuilder, flat, rows_of, turn
 
 from sagebench.analysis.markup import markdown_table
 from sagebench.analysis.output import Result, csv_lines
@@ -31,10 +30,10 @@ def location(tmp_path_factory):
     return run.write()
 
 
-def test_json_is_exact_and_valid_for_every_type(location):
+def test_json_is_exact_and_valid_for_every_type(cli, location):
     query = """SELECT user_text, agent_labels, agent_path, 'nan'::DOUBLE AS n, 1.5 AS n, DATE '2026-01-02' AS d,
         {a: [1.5]} AS s, NULL AS nothing FROM turns WHERE logic = 1"""
-    assert rows_of("sql", location, query) == [
+    assert rows_of(cli, "sql", location, query) == [
         {
             "user_text": HOSTILE,
             "agent_labels": {"Mood": "Calm", "Receipt": True},
@@ -46,7 +45,7 @@ def test_json_is_exact_and_valid_for_every_type(location):
             "nothing": None,
         }
     ]
-    assert rows_of("sql", location, "FROM calls") == []
+    assert rows_of(cli, "sql", location, "FROM calls") == []
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "json"])
@@ -84,13 +83,13 @@ def test_the_shell_goes_on_after_an_error(location):
     assert "a;1000" in shown
 
 
-def test_a_query_can_come_from_standard_input(location):
-    done = sagebench(
+def test_a_query_can_come_from_standard_input(cli, location):
+    done = cli(
         "sql",
         location,
         "--format",
         "csv",
-        stdin="\ufeffSET threads = 1;\r\nSELECT count(*) n FROM turns;\r\n",
+        input="\ufeffSET threads = 1;\r\nSELECT count(*) n FROM turns;\r\n",
     )
     assert done.stdout == "n\n2\n"
 
@@ -107,19 +106,19 @@ def test_a_query_can_come_from_standard_input(location):
         (["no/such/run", "FROM turns"], "There is no run at no/such/run"),
     ],
 )
-def test_bad_input_gets_one_message(location, arguments, complaint):
-    done = sagebench("sql", location, *(reversed(arguments) if "--" in arguments else arguments), code=2)
+def test_bad_input_gets_one_message(cli, location, arguments, complaint):
+    done = cli("sql", location, *(reversed(arguments) if "--" in arguments else arguments), expect=2)
     assert complaint in done.stderr
     assert (done.stdout, done.stderr.count("error: ")) == ("", 1)
 
 
 @pytest.mark.parametrize(("table", "view"), [("verdicts", "leaderboard"), ("calls", "calls")])
-def test_a_damaged_part_is_named(tmp_path, table, view):
+def test_a_damaged_part_is_named(cli, tmp_path, table, view):
     run = RunBuilder(tmp_path)
     run.dialogue("m", 1, [turn()])
     run.write()
     (tmp_path / table / "00000001-00000001.parquet").write_bytes(b"not parquet at all")
-    assert "00000001-00000001.parquet" in sagebench("sql", tmp_path, f"FROM {view}", code=2).stderr
+    assert "00000001-00000001.parquet" in cli("sql", tmp_path, f"FROM {view}", expect=2).stderr
 
 
 def test_a_query_imports_nothing_heavy(location):
@@ -131,39 +130,39 @@ def test_a_query_imports_nothing_heavy(location):
     assert not imported & {"pyarrow", "networkx", "ray", "aiohttp"}
 
 
-def test_saved_views_need_no_run_and_keep_the_users_tables(location, tmp_path):
+def test_saved_views_need_no_run_and_keep_the_users_tables(cli, location, tmp_path):
     file = tmp_path / "it's.duckdb"
-    sagebench("sql", location, "--save", file)
+    cli("sql", location, "--save", file)
     with duckdb.connect(file) as saved:
         saved.execute("CREATE TABLE notes AS SELECT 'mine' AS note")
-    sagebench("sql", location, "--save", file, "--weight", "chat=0")
+    cli("sql", location, "--save", file, "--weight", "chat=0")
     with duckdb.connect(file, config={"enable_external_access": False}) as saved:
         assert saved.sql("SELECT note, max(overall) FROM notes, leaderboard GROUP BY 1").fetchall() == [
             ("mine", 1)
         ]
 
 
-def test_saving_leaves_another_kind_of_file_alone(location, tmp_path):
+def test_saving_leaves_another_kind_of_file_alone(cli, location, tmp_path):
     file = tmp_path / "notes.csv"
     file.write_text("a,b\n1,2\n")
-    assert "Cannot write" in sagebench("sql", location, "--save", file, code=2).stderr
+    assert "Cannot write" in cli("sql", location, "--save", file, expect=2).stderr
     assert file.read_text() == "a,b\n1,2\n"
 
 
-def test_exported_text_is_no_formula_in_csv_and_exact_in_json_lines(location, tmp_path):
+def test_exported_text_is_no_formula_in_csv_and_exact_in_json_lines(cli, location, tmp_path):
     for name in ("turns.csv", "turns.jsonl"):
-        sagebench("export", location, "--view", "turns", "-o", tmp_path / name)
+        cli("export", location, "--view", "turns", "-o", tmp_path / name)
     with (tmp_path / "turns.csv").open(newline="", encoding="utf-8") as file:
         assert {row["user_text"] for row in csv.DictReader(file)} == {f"'{HOSTILE}", "Hello"}
     lines = (tmp_path / "turns.jsonl").read_bytes().splitlines()
     assert {json.loads(line)["user_text"] for line in lines} == {HOSTILE, "Hello"}
 
 
-def test_the_leaderboard_as_markdown_and_latex(location):
-    markdown = sagebench("export", location, "--format", "markdown").stdout
+def test_the_leaderboard_as_markdown_and_latex(cli, location):
+    markdown = cli("export", location, "--format", "markdown").stdout
     assert r"| a_b\|c\&d% \[red\]\$x | 1/1 | 0.980 |" in markdown
     assert "builtin/random (baseline)" in markdown
-    latex = sagebench("export", location, "--format", "latex").stdout
+    latex = cli("export", location, "--format", "latex").stdout
     assert r"& a\_b\textbar{}c\&d\% {[}red]\$x & 1/1 & 0.980 &" in latex
 
 

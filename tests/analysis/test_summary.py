@@ -4,14 +4,14 @@ import subprocess
 import sys
 
 import pytest
-from command_line import sagebench
 from run_builder import RunBuilder, flat, turn
 
 WRONG = {"nodes_right": 1, "divergence_node": "check", "divergence_cause": "transition"}
 
 
-def summary(location, columns=None):
-    return re.sub(r"\x1b\[\d*m", "", sagebench("summary", location, columns=columns).stdout)
+def summary(cli, location, columns=None):
+    terminal = {"COLUMNS": str(columns), "TTY_COMPATIBLE": "1", "TERM": "xterm", "NO_COLOR": "1"}
+    return re.sub(r"\x1b\[\d*m", "", cli("summary", location, env=terminal if columns else {}).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +27,8 @@ def crowded(tmp_path_factory):
 
 
 @pytest.mark.parametrize("columns", [80, 120])
-def test_27_models_fit_and_no_figure_is_cut(crowded, columns):
-    text = summary(crowded, columns)
+def test_27_models_fit_and_no_figure_is_cut(cli, crowded, columns):
+    text = summary(cli, crowded, columns)
     tables = text.partition("\nNext")[0]
     assert max(map(len, tables.splitlines())) <= columns
     assert "…" not in text
@@ -46,20 +46,20 @@ def test_27_models_fit_and_no_figure_is_cut(crowded, columns):
     assert r"[red]\x1b[2J" in text
 
 
-def test_an_empty_run_shows_dashes(tmp_path):
+def test_an_empty_run_shows_dashes(cli, tmp_path):
     run = RunBuilder(tmp_path)
     run.service["m"] = None
     run.plan(1)
-    text = summary(run.write())
+    text = summary(cli, run.write())
     assert re.search(r"- +m +0/1( +-){6}\n", text)
     assert "Run the same sweep again" in text
 
 
 @pytest.mark.parametrize("model", ["plain", 'it\'s "$HOME" `x` !'])
-def test_the_suggested_query_can_be_pasted(tmp_path, model):
+def test_the_suggested_query_can_be_pasted(cli, tmp_path, model):
     run = RunBuilder(tmp_path / "my $run's")
     run.dialogue(model, 1, [flat(0.5, **WRONG)], text="the wrong turn")
-    (command,) = re.findall(r"sagebench sql .*?LIMIT 3.", summary(run.write()), re.DOTALL)
+    (command,) = re.findall(r"sagebench sql .*?LIMIT 3.", summary(cli, run.write()), re.DOTALL)
     path = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
     done = subprocess.run(
         command, shell=True, capture_output=True, text=True, env=os.environ | {"PATH": path}
