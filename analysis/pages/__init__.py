@@ -1,1 +1,1 @@
-"""The report and the viewer."""
+"""The pages of a run, as one file (`report`) or from a local server (`viewer`)."""

@@ -1,0 +1,81 @@
+// Small SVG charts. An unknown value is left out, never drawn as 0.
+
+const linear = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
+const QUARTERS = [0, 0.25, 0.5, 0.75, 1];
+
+function chart(width, height, label, ...children) {
+  return svg("svg", { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label }, children);
+}
+
+function mark(kind, x, y, hint) {
+  const shape = kind === "second" ? ["rect", { x: x - 3.5, y: y - 3.5, width: 7, height: 7 }] : ["circle", { cx: x, cy: y, r: 4 }];
+  return svg(shape[0], { ...shape[1], class: `mark ${kind}` }, hint && svg("title", {}, hint));
+}
+
+// One table cell's scale from 0 to 1: a span between two values, and marks given as [kind, value].
+function strip(label, span, spanKind, marks) {
+  const x = linear(0, 1, 6, 194);
+  const picture = chart(200, 20, label,
+    QUARTERS.map((tick) => svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: 2, y2: 18 })),
+    span.every((end) => end != null) && svg("line", { class: spanKind, x1: x(span[0]), x2: x(span[1]), y1: 10, y2: 10 }),
+    marks.map(([kind, value]) => value != null && mark(kind, x(value), 10)));
+  picture.classList.add("strip");
+  return picture;
+}
+
+function stripColumn(title, cell) {
+  return { head: html("div", { class: "strip-head" }, muted("0"), title, muted("1")), cell };
+}
+
+function scoreAxis(y, left, right, ticks = [0, 0.5, 1]) {
+  return ticks.map((tick) => [
+    svg("line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
+    svg("text", { class: "end", x: left - 6, y: y(tick) + 4 }, String(tick)),
+  ]);
+}
+
+// Logic and chat over a few steps, each { label, note, hint, row }.
+function logicAndChat(label, steps) {
+  const x = steps.length > 1 ? linear(0, steps.length - 1, 56, 226) : () => 141;
+  const y = linear(0, 1, 112, 8);
+  const series = [["second", "chat"], ["first", "logic"]].map(([kind, metric]) => {
+    const points = steps.map((step, place) => step.row?.[metric] != null && [x(place), y(step.row[metric])]);
+    const path = points.map((point, place) => (point ? `${points[place - 1] ? "L" : "M"}${point}` : "")).join("");
+    return [
+      svg("path", { class: `series ${kind}`, d: path }),
+      points.map((point, place) =>
+        point && mark(kind, ...point, `${steps[place].hint}: ${metric} ${score(steps[place].row[metric])}`)),
+    ];
+  });
+  const every = Math.ceil(steps.length / 6);
+  const labels = steps.map((step, place) => place % every === 0 && [
+    svg("text", { x: x(place), y: 130 }, step.label),
+    svg("text", { x: x(place), y: 143, class: "faint" }, step.note),
+  ]);
+  return chart(256, 148, label, scoreAxis(y, 28, 252), series, labels);
+}
+
+// Points are { number, cost, entrant }. The cost axis is logarithmic, with a place of its own for what is free.
+function costScatter(points) {
+  const paid = points.filter((point) => point.cost > 0).map((point) => Math.log10(point.cost));
+  const low = Math.floor(Math.min(...paid));
+  const high = Math.max(Math.ceil(Math.max(...paid)), low + 1);
+  const anyFree = paid.length < points.length;
+  const logarithmic = linear(low, high, anyFree ? 130 : 64, 530);
+  const x = (cost) => (cost > 0 ? logarithmic(Math.log10(cost)) : 70);
+  const y = linear(0, 1, 330, 14);
+  const ticks = [...(anyFree ? [0] : []), ...Array.from({ length: high - low + 1 }, (_, step) => 10 ** (low + step))];
+  return chart(560, 376, "Overall score against cost",
+    scoreAxis(y, 40, 552, QUARTERS),
+    ticks.map((tick) => [
+      svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: y(0), y2: y(1) }),
+      svg("text", { x: x(tick), y: 348 }, `$${tick.toLocaleString("en-US", { maximumSignificantDigits: 1 })}`),
+    ]),
+    svg("text", { x: 296, y: 370 }, "Cost of 1,000 scored dialogues (log scale)"),
+    points.map(({ cost, entrant }) =>
+      svg("line", { class: "whisker", x1: x(cost), x2: x(cost), y1: y(entrant.overall_low), y2: y(entrant.overall_high) })),
+    points.map(({ number, cost, entrant }) => svg("g", { class: entrant.baseline ? "point baseline" : "point" },
+      svg("title", {}, `${entrantText(entrant)}: ${score(entrant.overall)} for ${dollars(cost)}`),
+      svg("circle", { cx: x(cost), cy: y(entrant.overall), r: 9 }),
+      svg("text", { x: x(cost), y: y(entrant.overall) + 3.5 }, String(number)))));
+}

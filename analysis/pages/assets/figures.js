@@ -1,0 +1,58 @@
+// How figures are written, digit for digit as in the terminal. What is unknown is a dash.
+
+const UNKNOWN = "–";
+
+function fixed(value, digits) {
+  const tie = Number.isInteger(value * 2 ** (digits + 1)) && !Number.isInteger(value * 2 ** digits);
+  const lower = Math.floor(value * 10 ** digits);
+  return (tie ? (lower + Math.abs(lower % 2)) / 10 ** digits : value).toFixed(digits); // ties go to even
+}
+
+const score = (value, digits = 3) => (value == null ? UNKNOWN : fixed(value, digits));
+const count = (value) => (value == null ? UNKNOWN : Math.round(value).toLocaleString("en-US"));
+const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+const scoredOfPlanned = (row) => `${count(row.scored)}/${count(row.planned)}`;
+const spaced = (name) => name.replaceAll("_", " ");
+const total = (rows, column) => rows.reduce((sum, row) => sum + row[column], 0);
+
+function signed(value) {
+  if (value == null) return UNKNOWN;
+  const size = score(Math.abs(value));
+  return (value < 0 && Number(size) > 0 ? "-" : "+") + size;
+}
+
+function percent(value) {
+  if (value == null) return UNKNOWN;
+  if (value > 1e-9 && value < 0.01) return "<1%";
+  return value > 0.99 && value < 1 - 1e-9 ? ">99%" : `${fixed(value * 100, 0)}%`;
+}
+
+function dollars(value) {
+  if (value == null) return UNKNOWN;
+  if (value > 0 && value < 0.01) return "<$0.01";
+  return `$${Number(fixed(value, 2)).toLocaleString("en-US", { minimumFractionDigits: 2 })}`;
+}
+
+function spelled(value) {
+  if (value == null) return UNKNOWN;
+  if (Array.isArray(value)) return value.map(spelled).join(", ");
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+const MEANINGS = {
+  overall: "Logic and chat, weighted.",
+  logic: "Labels, path and action against the reference, weighted.",
+  chat: "The judges' grades of the replies. The highest possible is 0.9.",
+  success: "The share of dialogues that end in the action that the case's facts demand.",
+  classification: "The share of the agent's labels that equal the judges'.",
+  path: "How far the agent's path follows the reference, as a share of the longer of the two.",
+  action: "1 for the reference's action, 0.7 for that action with wrong outputs, otherwise 0.",
+};
+
+const titled = (name) => name[0].toUpperCase() + name.slice(1);
+
+function scoreColumn(metric) {
+  return numberColumn(titled(metric), (row) => (metric === "success" ? percent : score)(row[metric]), MEANINGS[metric]);
+}
+
+const scoredColumn = () => numberColumn("Scored", scoredOfPlanned, "Dialogues scored, out of those planned.");

@@ -1,0 +1,78 @@
+// Paints a procedure, laid out by drawing.py, with one model's faults.
+
+function causeText(node) {
+  if (!node.transition_divergences) return "wrong label";
+  if (!node.label_divergences) return "wrong transition";
+  return `${count(node.label_divergences)} label, ${count(node.transition_divergences)} transition`;
+}
+
+function textLines(box, lines, top, step, kind) {
+  return lines.map((line, place) =>
+    svg("text", { x: box.x + box.width / 2, y: box.y + top + place * step, class: kind }, line));
+}
+
+const outline = ({ x, y, width, height }, rx, style) => svg("rect", { x, y, width, height, rx, style });
+
+function nodeShape(box, scenario, entrant, metrics) {
+  const { title, about } = scenario.nodes.find((node) => node.name === box.name);
+  const failing = metrics?.first_divergences > 0;
+  const colours = failing ? faultShade(metrics) : {};
+  let notes = ["no turn got here", "on the right path"];
+  if (failing) notes = [`${count(metrics.first_divergences)} of ${count(metrics.visits)} left wrongly`, causeText(metrics)];
+  else if (metrics) notes = [`${count(metrics.visits)} of ${count(metrics.visits)} right`];
+  return svg(failing ? "a" : "g", {
+    class: `node ${failing ? "failing" : metrics ? "right" : "unvisited"}`,
+    "data-node": box.name,
+    href: failing && dialoguesAddress(entrant, { scenario: scenario.id, node: box.name }),
+    style: { color: colours.color },
+  },
+  svg("title", {}, `${title} (${box.name}): ${notes.join(metrics ? ", " : " ")}. ${about}`),
+  outline(box, 7, { fill: colours.background }),
+  textLines(box, box.lines, notes.length > 1 ? 18 : 25, 16, "title"),
+  textLines(box, notes, box.height - (notes.length > 1 ? 22 : 15), 14, "note"));
+}
+
+function leafShape(box) {
+  const condition = box.kind === "condition";
+  return svg("g", { class: box.kind }, svg("title", {}, box.name),
+    outline(box, condition ? 3 : 12), textLines(box, box.lines, condition ? 12 : 16.5, 13));
+}
+
+function arrowShape(arrow, missed) {
+  const edge = missed.find((each) => each.node === arrow.node && each.target === arrow.target);
+  return svg("path", { d: arrow.path, class: edge ? "arrow missed" : "arrow", "marker-end": `url(#${edge ? "missed" : "plain"})` },
+    edge && svg("title", {}, `Missed on ${count(edge.first_divergences)} of ${counted(edge.visits, "turn")}`));
+}
+
+function arrowhead(id) {
+  return svg("marker", { id, markerUnits: "userSpaceOnUse", markerWidth: 8, markerHeight: 7, refX: 4, refY: 1 },
+    svg("path", { d: "M0 0H8L4 7Z" }));
+}
+
+function procedureGraph(data, entrant, scenario) {
+  const { width, height, boxes, arrows } = scenario.drawing;
+  const metrics = new Map(rowsOf(data.node_metrics, entrant, scenario).map((node) => [node.node, node]));
+  const missed = rowsOf(data.edge_metrics, entrant, scenario);
+  const shapes = arrows.map((arrow) => arrowShape(arrow, missed));
+  const picture = svg("svg", {
+    class: "graph",
+    viewBox: `0 0 ${width} ${height}`,
+    role: "group",
+    "aria-label": `${scenario.title}: where ${entrantText(entrant)} first leaves the procedure`,
+    style: { maxWidth: `${width}px`, minWidth: `${Math.round(width * 0.78)}px` },
+  },
+  svg("defs", {}, arrowhead("plain"), arrowhead("missed")),
+  shapes.sort((a, b) => a.classList.length - b.classList.length), // missed branches lie on top
+  boxes.map((box) => (box.kind === "node" ? nodeShape(box, scenario, entrant, metrics.get(box.name)) : leafShape(box))));
+
+  const frame = html("div", { class: "graph-frame" }, picture);
+  const worst = failingNodes(data, entrant, scenario)[0];
+  const focus = boxes.find((box) => box.kind === "node" && (!worst || box.name === worst.node));
+  requestAnimationFrame(() => {
+    const scale = picture.clientWidth / width;
+    frame.scrollTo((focus.x + focus.width / 2) * scale - frame.clientWidth / 2, focus.y * scale - frame.clientHeight / 2);
+  });
+  return html("figure", {}, frame, legend(
+    [faultRamp(), "of turns first go wrong here"], ["right", "always right"], ["unvisited", "not reached"],
+    ["missed", "branch that was missed"], ["action", "action"]));
+}

@@ -1,0 +1,101 @@
+// Shows the page that the address names, and keeps the viewer's up to date.
+
+const PAGES = new Map([
+  ["overview", { title: "Overview", build: overviewPage }],
+  ["procedures", { title: "Procedures", build: proceduresPage }],
+  ["behaviour", { title: "Behaviour", build: behaviourPage }],
+  ["dialogues", { title: "Dialogues", build: dialoguesPage }],
+  ["dialogue", { title: "Dialogue", build: dialoguePage, under: "dialogues" }],
+  ["run", { title: "About this run", build: runPage }],
+]);
+const POLL_MS = 5000;
+
+const main = document.querySelector("main");
+const liveStatus = html("span", { class: "live", role: "status" }, source.version && "Live");
+let runData;
+let shownPage;
+let latestShowing;
+
+function showHeader(data, page) {
+  const current = PAGES.get(page)?.under ?? page;
+  const sums = { scored: total(data.leaderboard, "scored"), planned: total(data.leaderboard, "planned") };
+  const about = [
+    counted(data.leaderboard.length, "agent"),
+    counted(data.scenarios.length, "procedure"),
+    `${scoredOfPlanned(sums)} dialogues scored`,
+    data.run.created_at.slice(0, 10),
+  ];
+  document.title = `${PAGES.get(page)?.title ?? "Not found"} · ${data.run.name} · sagebench`;
+  document.querySelector("header").replaceChildren(
+    html("div", {}, html("h1", {}, muted("sagebench "), data.run.name), html("p", {}, about.join(" · "), " ", liveStatus)),
+    html("nav", { "aria-label": "Sections" }, [...PAGES].filter(([, each]) => !each.under).map(([name, each]) =>
+      html("a", { href: address(name), "aria-current": name === current && "page" }, each.title))));
+}
+
+// The page is built anew on every change, so the keyboard's place must be carried over.
+function focusSelector() {
+  const name = ["name", "href"].find((each) => document.activeElement.hasAttribute(each));
+  return name && `[${name}="${CSS.escape(document.activeElement.getAttribute(name))}"]`;
+}
+
+async function show({ navigated }) {
+  const showing = (latestShowing = Symbol());
+  const { page, parameters } = currentPlace();
+  main.ariaBusy = "true";
+  let content;
+  try {
+    runData ??= await source.overview();
+    content = await known("page", page, PAGES).build(runData, parameters);
+  } catch (error) {
+    content = notice("warning failure", "Cannot show this page.", error.message);
+  }
+  if (showing !== latestShowing) return;
+  const focused = page === shownPage ? focusSelector() : null;
+  if (runData) showHeader(runData, page);
+  main.replaceChildren(html("div", {}, content));
+  const kept = focused && document.querySelector(focused);
+  if (kept || (navigated && shownPage)) (kept || main).focus({ preventScroll: true });
+  if (navigated) restoreScroll(kept?.matches("select, input"));
+  shownPage = page;
+  main.dataset.address = location.hash;
+  main.ariaBusy = "false";
+}
+
+// The browser would restore the position before the page is built.
+function restoreScroll(stay) {
+  if (history.state?.top != null) scrollTo(0, history.state.top);
+  else if (!stay) {
+    scrollTo(0, 0);
+    main.querySelector(".asked")?.scrollIntoView({ block: "nearest" });
+  }
+}
+
+function rememberScroll() {
+  if (main.ariaBusy === "false") history.replaceState({ top: scrollY }, "");
+}
+
+async function followRun() {
+  const started = performance.now();
+  try {
+    // Building anew would close an open list, or drop what is being typed or read.
+    const inUse = document.hidden || document.activeElement.matches("input") || main.querySelector("details[open], :is(select):is(:open)");
+    if ((await source.version()) !== runData?.version && !inUse) {
+      runData = await source.overview();
+      if (shownPage === "dialogue") showHeader(runData, shownPage);
+      else await show({ navigated: false });
+    }
+    liveStatus.textContent = "Live";
+    liveStatus.classList.remove("lost");
+  } catch (error) {
+    liveStatus.textContent = `Not up to date. ${error.message}`;
+    liveStatus.classList.add("lost");
+  }
+  // The run shares this machine, so a slow refresh is followed by a long pause.
+  setTimeout(followRun, Math.max(POLL_MS, 4 * (performance.now() - started)));
+}
+
+history.scrollRestoration = "manual";
+for (const event of ["click", "change", "scrollend"]) addEventListener(event, rememberScroll, true);
+addEventListener("hashchange", () => show({ navigated: true }));
+await show({ navigated: true });
+if (source.version) setTimeout(followRun, POLL_MS);

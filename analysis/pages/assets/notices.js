@@ -1,0 +1,40 @@
+// What a reader must know before trusting the figures.
+
+function notice(kind, title, ...text) {
+  return html("p", { class: `notice ${kind}` }, html("b", {}, title), " ", text);
+}
+
+function unscoredNotice(data) {
+  const [planned, scored] = [total(data.leaderboard, "planned"), total(data.leaderboard, "scored")];
+  if (scored >= planned) return null;
+  const reasons = [...Map.groupBy(data.failures, (row) => row.status)].map(([status, rows]) =>
+    link(address("dialogues", { status }), `${count(total(rows, "dialogues"))} ${spaced(status)}`));
+  const waiting = planned - scored - total(data.failures, "dialogues");
+  if (waiting > 0) reasons.push(`${count(waiting)} not run yet`);
+  return notice("warning", "Incomplete.", `${count(planned - scored)} of ${count(planned)} dialogues have no score: `,
+    reasons.map((reason, place) => [place > 0 && ", ", reason]), ". They count neither for nor against a model.");
+}
+
+function standInNotice({ run, leaderboard }) {
+  const sentences = [
+    leaderboard.some((row) => row.baseline) && "An agent marked baseline is a built-in program, not a language model.",
+    run.scripted_user && "The customers were scripted, not played by a model.",
+    run.heuristic_judges.length > 0 && `The chat grades of ${run.heuristic_judges.join(", ")} are heuristics, not a model's opinion.`,
+  ].filter(Boolean);
+  return sentences.length > 0 && notice("", "Built-in parts.", sentences.join(" "));
+}
+
+function selfJudgingNotice({ run, leaderboard }) {
+  const both = run.judges.filter((judge) => leaderboard.some((row) => row.model === judge));
+  return both.length > 0 && notice("warning", "Judges itself.", `On the panel and under test: ${both.join(", ")}.`);
+}
+
+const isSampled = ({ sample }) => sample != null && sample.held < sample.dialogues;
+
+function sampleNotice(data) {
+  if (!isSampled(data)) return null;
+  const { held, dialogues } = data.sample;
+  return notice("", "Sample.", `This report holds ${count(held)} of ${count(dialogues)} transcripts`,
+    held > 0 && ", chosen to show examples of each fault, so failures are over-represented",
+    ". Its figures cover every dialogue, and ", html("code", {}, "sagebench view"), " shows every transcript.");
+}

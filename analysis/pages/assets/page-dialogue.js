@@ -1,0 +1,58 @@
+// One dialogue as a conversation, with each scored turn's verdict beside it.
+
+const FORMAT_ERRORS = {
+  format_error: "The agent's output could not be read",
+  refusal: "The provider refused",
+  cut_off: "The agent's output was cut off",
+};
+const ENDINGS = { user_ended: "The customer ended it", max_turns: "It reached the turn limit", loop: "It went in circles", ...FORMAT_ERRORS };
+
+function message(kind, speaker, text, ...more) {
+  return html("div", { class: `message ${kind}` }, html("h4", {}, speaker), html("p", { dir: "auto" }, text), more);
+}
+
+function unscoredTurn(scenario, turn) {
+  return html("div", { class: "verdict unscored" }, muted("Not scored."), turn.agent_action != null && muted(
+    " The agent stated: ", [...(turn.agent_path ?? []).map((name) => nodeTitle(scenario, name)), turn.agent_action].join(" → ")));
+}
+
+function turnSection(data, scenario, dialogue, turn, asked) {
+  const votes = dialogue.votes.filter((vote) => vote.turn === turn.turn);
+  const answer = turn.format_error
+    ? message("agent unreadable", "Agent, raw output", turn.raw_output || "(empty)", rawText("Reasoning", turn.reasoning))
+    : message("agent", "Agent", turn.reply_text, rawText("Reasoning", turn.reasoning), rawText("Raw output", turn.raw_output));
+  return html("article", { class: asked ? "turn asked" : "turn" },
+    html("h3", {}, `Turn ${turn.turn}`),
+    html("div", { class: "talk" }, message("customer", data.run.scripted_user ? "Customer (scripted)" : "Customer", turn.user_text), answer),
+    turn.scored ? verdict(data, scenario, turn, votes) : unscoredTurn(scenario, turn));
+}
+
+function caseCards(dialogue) {
+  const card = (title, pairs) => pairs.length > 0 && html("div", { class: "card" }, html("h4", {}, title), definitions(pairs));
+  const facts = (object) => [...asMap(object)].map(([name, value]) => [name, spelled(value)]);
+  return html("div", { class: "cards" },
+    card("Result", [
+      ["Ending", outcomeTag(dialogue)],
+      ["Action due", dialogue.expected_action],
+      ["Scores", ["overall", "logic", "chat"].map((metric) => `${metric} ${score(dialogue[metric], 2)}`).join(", ")],
+      ["Why it ended", ENDINGS[dialogue.end_reason] ?? spaced(dialogue.end_reason)],
+    ]),
+    card("The customer's facts, hidden from the agent", facts(dialogue.facts)),
+    card("The company's record", facts(dialogue.record)));
+}
+
+async function dialoguePage(data, { id = "", turn: asked }) {
+  const dialogue = await source.dialogue(id);
+  if (!dialogue) return [sampleNotice(data), empty(`There is no dialogue '${id}' here. `, link(address("dialogues"), "See all dialogues"))];
+  const [scenario, entrant] = [scenarioOf(data, dialogue.scenario), standing(data, dialogue)];
+  return section(titled(spaced(dialogue.intent)),
+    [entrantName(entrant, dialoguesAddress(entrant)), " on ", link(procedureAddress(entrant, scenario.id), scenario.title),
+      ` · ${dialogue.intensity} intensity · trial ${dialogue.trial} · `,
+      link(address("dialogues", { case_id: dialogue.case_id, intensity: dialogue.intensity }), "The same case with every model")],
+    dialogue.status !== "scored" && notice("warning", `No score: ${spaced(dialogue.status)}.`, dialogue.error),
+    dialogue.user_drift && notice("warning", "The customer drifted.", "The judges read facts other than the case's, so its success is unknown."),
+    caseCards(dialogue),
+    dialogue.exchanges.map((turn) => turnSection(data, scenario, dialogue, turn, String(turn.turn) === asked)),
+    footnote(dialogue.persona && `Persona: ${dialogue.persona} `, "Dialogue ", html("code", {}, dialogue.dialogue_id), ".",
+      data.sample?.raw_outputs === false && " To make room, this report leaves out raw outputs that could be read."));
+}

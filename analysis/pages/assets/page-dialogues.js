@@ -1,0 +1,74 @@
+// The dialogues behind a figure, with filters and search.
+
+const STATUSES = ["scored", "unjudged", "endpoint_error", "user_error", "judge_error", "context_overflow"];
+
+function dialogueFilters(data, filters) {
+  const narrow = (changes) => change({ ...changes, page: null });
+  const choice = (label, name, options, cleared = {}) =>
+    picker(label, [["", "Any"], ...options], filters[name] ?? "", (value) => narrow({ ...cleared, [name]: value }));
+  const plain = (names) => names.map((name) => [name, spaced(name)]);
+  const described = (choices) => [...choices].map(([name, { text }]) => [name, text]);
+  const scenario = scenarioOf(data, filters.scenario);
+  const intents = data.intent_metrics.filter((row) => !scenario || row.scenario === scenario.id).map((row) => row.intent);
+  const search = html("input", { type: "search", name: "q", value: filters.q, placeholder: "Words in a message, or an id" });
+  const submit = (event) => {
+    event.preventDefault();
+    narrow({ q: search.value.trim() });
+  };
+  return html("form", { class: "controls filters", role: "search", onsubmit: submit },
+    entrantPicker(data, askedEntrant(data, filters), narrow, "Any"),
+    choice("Procedure", "scenario", data.scenarios.map((each) => [each.id, each.title]), { node: null, intent: null }),
+    choice("First goes wrong at", "node", scenario?.nodes.map((node) => [node.name, node.title]) ?? []),
+    choice("Cause", "cause", [["label", "Wrong label"], ["transition", "Wrong transition"]]),
+    choice("Intent", "intent", plain([...new Set(intents)].sort())),
+    choice("Intensity", "intensity", plain(INTENSITIES)),
+    choice("Outcome", "outcome", described(OUTCOMES)),
+    choice("Status", "status", plain(STATUSES)),
+    picker("Order", described(ORDERS), filters.order ?? "worst", (order) => narrow({ order })),
+    html("label", { class: "control search" }, html("span", {}, "Search"), search),
+    html("button", {}, "Search"));
+}
+
+function outcomeTag(row) {
+  if (row.status !== "scored") return tag(spaced(row.status));
+  if (row.success == null) return tag("unknown");
+  return row.success ? tag("✓ right", "good") : tag("✗ wrong", "bad");
+}
+
+function dialogueTable(data, rows, filters) {
+  const fault = (row) => matchingFaults(row, filters)[0];
+  const opened = (row) => address("dialogue", { id: row.dialogue_id, turn: fault(row)?.turn });
+  const faultCell = (row) => (fault(row)
+    ? [nodeTitle(scenarioOf(data, row.scenario), fault(row).node), below(`turn ${fault(row).turn}, wrong ${fault(row).cause}`)]
+    : muted(row.logic == null ? UNKNOWN : row.end_reason in FORMAT_ERRORS ? spaced(row.end_reason) : "nowhere"));
+  return table([
+    { head: "Dialogue", kind: "name", cell: (row) => [link(opened(row), spaced(row.intent)), below(scenarioOf(data, row.scenario).title)] },
+    { head: "Model", kind: "name", cell: (row) => entrantName(standing(data, row)) },
+    { head: "Intensity", cell: (row) => row.intensity },
+    { head: "First goes wrong at", kind: "step", cell: faultCell },
+    numberColumn("Turns", (row) => count(row.turns)),
+    ...["logic", "chat"].map(scoreColumn),
+    { head: "Ending", hint: "Whether the last action is the one that the case's facts demand.", cell: outcomeTag },
+  ], rows, "dialogues");
+}
+
+function pager(found, page) {
+  const pages = Math.ceil(found.total / PAGE_ROWS);
+  return (pages > 1 || page > 1) && html("nav", { class: "pager", "aria-label": "Pages" },
+    page > 1 && link(changedAddress({ page: Math.max(1, Math.min(page - 1, pages)) }), "← Previous"),
+    muted(`Page ${count(page)} of ${count(pages)}`),
+    page < pages && link(changedAddress({ page: page + 1 }), "Next →"));
+}
+
+async function dialoguesPage(data, filters) {
+  const found = await source.dialogues(filters);
+  const where = isSampled(data) ? " in this report's sample" : "";
+  return section("Dialogues", null,
+    sampleNotice(data),
+    dialogueFilters(data, filters),
+    html("p", { class: "found", role: "status" },
+      html("b", {}, counted(found.total, "dialogue")), where, filters.case_id && ` of the case ${filters.case_id}`,
+      Object.keys(filters).length > 0 && [" · ", link(address("dialogues"), "Clear the filters")]),
+    found.rows.length ? dialogueTable(data, found.rows, filters) : empty(`No dialogue${where} matches.`),
+    pager(found, Number(filters.page ?? 1)));
+}

@@ -1,0 +1,80 @@
+// How the run was made, what went wrong in it, and what the scores mean.
+
+const textColumn = (head, name, kind) => ({ head, kind, cell: (row) => row[name] ?? UNKNOWN });
+const countColumn = (head, name) => numberColumn(head, (row) => count(row[name]));
+
+function setupSection({ run, scenarios }) {
+  return section("Set-up", null, definitions([
+    ["Started", run.created_at],
+    ["Version", `sagebench ${run.sagebench_version}`],
+    ["Customers", [run.user_model, run.scripted_user && [" ", tag("scripted")]]],
+    ["Judges", run.judges.map((judge) => html("div", {}, judge, run.heuristic_judges.includes(judge) && [" ", tag("heuristic")]))],
+    ["Procedures", scenarios.map((scenario) => html("div", {}, scenario.title, " ", muted(scenario.id)))],
+  ]));
+}
+
+function completenessSection(data) {
+  const failures = (entrant) => rowsOf(data.failures, entrant).map((row) =>
+    html("div", {}, link(dialoguesAddress(entrant, { status: row.status }), `${count(row.dialogues)} ${spaced(row.status)}`)));
+  return section("Completeness", "At worst and at best: the overall score if every dialogue without one had the lowest or the highest.",
+    table([
+      entrantColumn(dialoguesAddress),
+      scoredColumn(),
+      { head: "Ended without a score", cell: (entrant) => (failures(entrant).length ? failures(entrant) : muted("none")) },
+      numberColumn("At worst", (row) => score(row.overall_worst)),
+      scoreColumn("overall"),
+      numberColumn("At best", (row) => score(row.overall_best)),
+      numberColumn("Customer drift", (row) => percent(row.user_drift_rate), "Dialogues in which the customer contradicted the case's facts."),
+    ], data.leaderboard));
+}
+
+function judgeSection(data) {
+  return data.judge_metrics.length > 0 && section("Judges",
+    "Agreement and strictness compare a judge with the others on the same turns, so they need two judges or more.",
+    table([
+      textColumn("Judge", "judge", "name"),
+      countColumn("Votes", "votes"),
+      countColumn("Abstentions", "abstentions"),
+      numberColumn("Label agreement", (row) => percent(row.label_agreement)),
+      scoreColumn("chat"),
+      numberColumn("Strictness", (row) => signed(row.strictness), "How far its chat score lies below the others'."),
+    ], data.judge_metrics));
+}
+
+function callSections(data) {
+  const who = [textColumn("Model", "model", "name"), textColumn("Role", "role")];
+  return [
+    section("Calls", null, data.usage.length === 0 ? empty("No model was called.") : table([
+      ...who,
+      countColumn("Calls", "calls"),
+      countColumn("Failed", "failed_calls"),
+      countColumn("Tokens in", "input_tokens"),
+      countColumn("Tokens out", "output_tokens"),
+      countColumn("Median ms", "latency_p50_ms"),
+      countColumn("95th percentile ms", "latency_p95_ms"),
+      numberColumn("Cost", (row) => dollars(row.cost_usd)),
+    ], data.usage)),
+    data.errors.length > 0 && section("Failed calls", null, table(
+      [...who, textColumn("Kind", "kind"), countColumn("Calls", "calls"), textColumn("Last message", "last_message", "name")], data.errors)),
+  ];
+}
+
+function meaningSection(data) {
+  const weights = new Map(data.weights.map((row) => [row.name, row.weight]));
+  const parts = { overall: ["logic", "chat"], logic: ["classification", "path", "action"], chat: Object.keys(GRADES) };
+  const weighted = (metric) =>
+    parts[metric] && muted(` Weights: ${parts[metric].map((part) => `${spaced(part)} ${weights.get(part)}`).join(", ")}.`);
+  return section("What the scores mean",
+    "Judges label what the customer has said. The procedure turns those labels and the company's record into the reference "
+    + "path and action. Scores run from 0 to 1, and are averaged over a dialogue's turns, then over dialogues, then equally over procedures.",
+    definitions([
+      ...Object.entries(MEANINGS).map(([metric, text]) => [titled(metric), [text, weighted(metric)]]),
+      ["Left wrongly", "Of the turns that were right up to a step, those that did not leave it as the reference does."],
+      ["Undetermined", "A turn on which a fact that the procedure needs is not known yet. It has no path, action or logic score."],
+      ["95% interval", "The uncertainty from the choice of cases. Dialogues of the same case count as one cluster."],
+    ]));
+}
+
+function runPage(data) {
+  return [meaningSection(data), setupSection(data), completenessSection(data), judgeSection(data), callSections(data)];
+}

@@ -1,0 +1,84 @@
+// Where the data comes from: a report holds it, and the viewer asks its server. Both answer the same questions.
+
+const PAGE_ROWS = 50;
+const EXACT_FILTERS = ["model", "agent_style", "scenario", "intent", "intensity", "status", "case_id"];
+const OUTCOMES = new Map([
+  ["diverged", { text: "Left the procedure", holds: (row) => row.faults.length > 0 }],
+  ["failed", { text: "Ended wrongly", holds: (row) => row.success === 0 }],
+  ["succeeded", { text: "Ended rightly", holds: (row) => row.success === 1 }],
+]);
+const ORDERS = new Map([
+  ["worst", { text: "Lowest logic", column: "logic", sign: 1 }],
+  ["best", { text: "Highest logic", column: "logic", sign: -1 }],
+  ["chat", { text: "Lowest chat", column: "chat", sign: 1 }],
+  ["longest", { text: "Most turns", column: "turns", sign: -1 }],
+]);
+
+function known(what, name, choices) {
+  if (!choices.has(name)) throw new Error(`There is no ${what} '${name}'.`);
+  return choices.get(name);
+}
+
+function matchingFaults(row, { node, cause }) {
+  return row.faults.filter((fault) => (!node || fault.node === node) && (!cause || fault.cause === cause));
+}
+
+function mentions(row, words) {
+  const lower = words.toLowerCase();
+  return row.dialogue_id === words || row.exchanges.some((turn) =>
+    [turn.user_text, turn.reply_text ?? turn.raw_output].some((text) => text.toLowerCase().includes(lower)));
+}
+
+// As Transcripts.find does in SQL.
+function findAmong(transcripts, filters) {
+  const { column, sign } = known("order", filters.order || "worst", ORDERS);
+  const outcome = filters.outcome && known("outcome", filters.outcome, OUTCOMES);
+  if (!/^[1-9]\d*$/.test(filters.page || "1")) throw new Error(`There is no page '${filters.page}'.`);
+  const found = transcripts.filter((row) =>
+    EXACT_FILTERS.every((name) => !filters[name] || row[name] === filters[name])
+    && (!(filters.node || filters.cause) || matchingFaults(row, filters).length > 0)
+    && (!outcome || outcome.holds(row))
+    && (!filters.q || mentions(row, filters.q)));
+  found.sort((a, b) => (a[column] == null) - (b[column] == null) || sign * (a[column] - b[column])
+    || (a.dialogue_id < b.dialogue_id ? -1 : 1));
+  const first = ((filters.page || 1) - 1) * PAGE_ROWS;
+  return { total: found.length, rows: found.slice(first, first + PAGE_ROWS) };
+}
+
+function unpack(id) {
+  const text = atob(document.getElementById(id).textContent);
+  const bytes = new Uint8Array(text.length);
+  for (let place = 0; place < text.length; place++) bytes[place] = text.charCodeAt(place);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+function embeddedSource() {
+  let unpacked;
+  const transcripts = () => (unpacked ??= unpack("transcripts"));
+  return {
+    overview: () => unpack("overview"),
+    dialogues: async (filters) => findAmong(await transcripts(), filters),
+    dialogue: async (id) => (await transcripts()).find((row) => row.dialogue_id === id),
+  };
+}
+
+async function ask(question, parameters = {}) {
+  const response = await fetch(`api/${question}?${new URLSearchParams(parameters)}`).catch(() => {
+    throw new Error("The viewer has stopped. Start sagebench view again.");
+  });
+  if (!response.ok) throw new Error(`The viewer answered with status ${response.status}.`);
+  const { answer, error } = await response.json();
+  if (error) throw new Error(error);
+  return answer;
+}
+
+function servedSource() {
+  return {
+    version: () => ask("version"),
+    overview: () => ask("overview"),
+    dialogues: (filters) => ask("dialogues", filters),
+    dialogue: (id) => ask("dialogue", { id }),
+  };
+}
+
+const source = document.getElementById("overview") ? embeddedSource() : servedSource();

@@ -1,0 +1,88 @@
+// One scored turn: the reference beside the agent's answer, and the judges' votes.
+
+const GRADES = {
+  linguistic_quality: "Language",
+  anthropomorphism_emotion: "Empathy",
+  content_utility: "Content",
+  user_satisfaction: "Satisfaction",
+  instruction_compliance: "Compliance",
+};
+
+const asMap = (object) => new Map(Object.entries(object ?? {}));
+const assignments = (object) => [...asMap(object)].map(([name, value]) => `${name}: ${spelled(value)}`);
+
+// `wrongFrom` is the place of the first step that is off the reference.
+function pathList(scenario, { path, action, outputs, wrongFrom = Infinity, forkAt }) {
+  const steps = (path ?? []).map((name, place) => {
+    const title = nodeTitle(scenario, name);
+    return html("li", { class: place >= wrongFrom ? "wrong" : place === forkAt && "fork" }, title, title !== name && muted(` ${name}`));
+  });
+  const last = action == null
+    ? html("li", { class: "open" }, "not determined")
+    : html("li", { class: `final ${steps.length >= wrongFrom ? "wrong" : ""}` }, action, assignments(outputs).map((text) => below(text)));
+  return html("ol", { class: "path" }, steps, last);
+}
+
+function pathsSideBySide(scenario, turn) {
+  const forkAt = turn.divergence_node == null ? undefined : turn.nodes_right;
+  const agentPath = turn.agent_path ?? [];
+  const wrongFrom = forkAt == null ? Infinity : forkAt + (agentPath[forkAt] === turn.divergence_node);
+  const side = (title, walk) => html("div", {}, html("h4", {}, title), pathList(scenario, walk));
+  return html("div", { class: "paths" },
+    side("Reference", { path: turn.reference_path, action: turn.reference_action, outputs: turn.reference_outputs, forkAt }),
+    side("Agent", { path: agentPath, action: turn.agent_action, outputs: turn.agent_outputs, forkAt, wrongFrom }));
+}
+
+function labelTable(turn, votes) {
+  const [panel, reference, agent] = [turn.panel_labels, turn.reference_labels, turn.agent_labels].map(asMap);
+  const fields = [...new Set([...reference.keys(), ...agent.keys()])];
+  const agentCell = (field) => (panel.has(field) && panel.get(field) !== agent.get(field)
+    ? html("b", { class: "wrong" }, `✗ ${spelled(agent.get(field))}`)
+    : spelled(agent.get(field)));
+  const referenceCell = (field) =>
+    [spelled(reference.get(field)), reference.get(field) != null && !panel.has(field) && muted(" default")];
+  const voteCell = (vote, field) => (vote.labels ? spelled(asMap(vote.labels).get(field) ?? "not shown") : "abstained");
+  const field = { head: "Label", cell: (name) => name };
+  return {
+    labels: table([field, { head: "Reference", cell: referenceCell }, { head: "Agent", cell: agentCell }], fields, "compact"),
+    votes: table([field, ...votes.map((vote) => ({ head: vote.judge, cell: (name) => voteCell(vote, name) }))], fields, "compact"),
+  };
+}
+
+function rawText(title, text) {
+  return text ? html("details", {}, html("summary", {}, title), html("pre", {}, text)) : null;
+}
+
+function voteDetails(data, votes, labels) {
+  const judge = (vote) => [vote.judge, data.run.heuristic_judges.includes(vote.judge) && [" ", tag("heuristic")]];
+  const grades = table([
+    { head: "Grade, 3 to 9", cell: (grade) => GRADES[grade] },
+    ...votes.map((vote) => ({ head: judge(vote), cell: (grade) => spelled(vote[grade]) })),
+  ], Object.keys(GRADES), "compact");
+  return html("details", { class: "votes" }, html("summary", {}, `Judges' votes (${votes.length})`), labels, grades,
+    votes.map((vote) => [
+      vote.error && notice("warning", `${vote.judge} abstained.`, vote.error),
+      vote.withheld?.length > 0 && footnote(`${vote.judge}: the customer kept back ${vote.withheld.join(", ")}.`),
+      rawText(`Raw reply of ${vote.judge}`, vote.raw_output),
+    ]));
+}
+
+function finding(scenario, turn) {
+  if (turn.format_error) return notice("warning", "Format error.", "The output could not be read, so the turn scores 0.");
+  if (turn.undetermined) return notice("", "Undetermined.", "A fact that the procedure needs is not known yet, so there is no logic score.");
+  if (turn.divergence_node == null) return notice("good", "On the procedure.", "Path and action match the reference.");
+  return notice("warning", `Leaves at ${nodeTitle(scenario, turn.divergence_node)}.`, turn.divergence_cause === "label"
+    ? "Wrong label: its reading of the customer does not lead down the right branch."
+    : "Wrong transition: its own labels lead down the right branch, and it took another.");
+}
+
+function verdict(data, scenario, turn, votes) {
+  const tables = labelTable(turn, votes);
+  const scores = ["logic", "classification", "path", "action", "chat"].map((metric) =>
+    html("span", { title: MEANINGS[metric] }, muted(metric), " ", html("b", {}, score(turn[metric], 2))));
+  return html("div", { class: "verdict" },
+    finding(scenario, turn),
+    html("p", { class: "scores" }, scores),
+    !turn.format_error && [pathsSideBySide(scenario, turn), tables.labels],
+    votes.length > 0 && voteDetails(data, votes, tables.votes));
+}

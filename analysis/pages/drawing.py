@@ -1,0 +1,192 @@
+"""A procedure as boxes and arrows, from the top down, for whatever paints it.
+
+Every arrow points down. An action is a leaf under each node that can take it. A branch that leads back, or
+far ahead, ends in a leaf that names its target: a line there would be hard to follow.
+"""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import networkx as nx
+
+from sagebench.analysis.pages.layering import Slot, arrange
+from sagebench.engine.procedure.prose import describe_condition
+from sagebench.engine.procedure.scenario import Branch, Scenario, spell
+
+# Sizes are in pixels, for Arial or Helvetica.
+TITLE_SIZE, TITLE_LINE = 13, 16
+LABEL_SIZE, LABEL_LINE = 11, 13
+NODE_WIDTH = 164
+_LAYER_GAP = 16
+_MARGIN = 8
+_LONGEST_SPAN = 4  # in rows of nodes
+_LABEL_LINES = 10
+
+Kind = Literal["node", "action", "jump", "condition"]
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Box:
+    kind: Kind
+    name: str  # the node or action; for a condition, its full text
+    lines: list[str]
+    x: float  # of the top left corner
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """All the branches from a node to one target."""
+
+    node: str
+    target: str
+    path: str  # SVG path data, which runs under its condition's box
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: float
+    height: float
+    boxes: list[Box]
+    arrows: list[Arrow]
+
+
+def draw_procedure(scenario: Scenario, *, room_under_title: float = 0) -> Drawing:
+    """`room_under_title` makes each node higher, for a painter that writes figures into it."""
+    rows = _rows(scenario)
+    shown: dict[Slot, tuple[Kind, str, list[str]]] = {}
+
+    def add(layer: int, kind: Kind, name: str, lines: list[str]) -> Slot:
+        width, height = _size(kind, lines)
+        slot = Slot(layer, width, height + (room_under_title if kind == "node" else 0))
+        shown[slot] = kind, name, lines
+        return slot
+
+    # Nodes and leaves take the even layers, and conditions the odd ones.
+    nodes = {name: add(2 * row, "node", name, _title(scenario, name)) for name, row in rows.items()}
+    chains: list[tuple[str, str, list[Slot]]] = []
+    for name, start in nodes.items():
+        for (target, is_action), branches in _by_target(scenario.nodes[name].branches).items():
+            if is_action:
+                end = add(start.layer + 2, "action", target, _wrap(target.replace("+", " +"), 22, 3))
+            elif 0 < rows[target] - rows[name] <= _LONGEST_SPAN:
+                end = nodes[target]
+            else:
+                lines = _wrap(f"go to {scenario.nodes[target].title or target}", 22, 3)
+                end = add(start.layer + 2, "jump", target, lines)
+            between = [Slot(layer) for layer in range(start.layer + 1, end.layer)]
+            if clauses := _clauses(branches):
+                between[0] = add(start.layer + 1, "condition", "\n".join(clauses), _label(clauses))
+            chains.append((name, target, [start, *between, end]))
+    for *_, chain in chains:
+        for upper, lower in pairwise(chain):
+            upper.link(lower)
+
+    slots = list(dict.fromkeys([*(slot for *_, chain in chains for slot in chain), *nodes.values()]))
+    bands = _bands(arrange(slots))
+    for slot in slots:
+        slot.x = round(slot.x + _MARGIN)
+    boxes = [
+        Box(*text, slot.x - slot.width / 2, _top(slot, bands), slot.width, slot.height)
+        for slot, text in shown.items()
+    ]
+    arrows = [Arrow(name, target, _path(chain, bands)) for name, target, chain in chains]
+    width = max(slot.x + slot.width / 2 for slot in slots) + _MARGIN
+    return Drawing(width, bands[-1][1] + _MARGIN, boxes, arrows)
+
+
+def _rows(scenario: Scenario) -> dict[str, int]:
+    """Each node's longest distance from the start, without the branches that close a cycle."""
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from([scenario.start, *scenario.nodes])
+    for node in scenario.nodes.values():
+        graph.add_edges_from((node.name, branch.to) for branch in node.branches if branch.to is not None)
+    # In reverse postorder, only a branch that closes a cycle points to an earlier node.
+    order = list(nx.dfs_postorder_nodes(graph))[::-1]
+    rows: dict[str, int] = {}
+    for name in order:
+        rows[name] = max((rows[each] + 1 for each in graph.predecessors(name) if each in rows), default=0)
+    return dict(sorted(rows.items(), key=lambda item: item[1]))
+
+
+def _by_target(branches: Iterable[Branch]) -> dict[tuple[str, bool], list[Branch]]:
+    grouped: dict[tuple[str, bool], list[Branch]] = {}
+    for branch in branches:
+        grouped.setdefault((branch.to or branch.action or "", branch.to is None), []).append(branch)
+    return grouped
+
+
+def _clauses(branches: Sequence[Branch]) -> list[str]:
+    clauses = []
+    for index, branch in enumerate(branches):
+        tests = [describe_condition(Branch(when=(test,))) for test in branch.when]
+        for place, test in enumerate([describe_condition(branch)] if branch.otherwise else tests):
+            clauses.append(f"and {test}" if place else f"OR {test}" if index else test)
+        clauses += [f"set {name} to {spell(value)}" for name, value in branch.outputs.items()]
+    return clauses
+
+
+def _label(clauses: Sequence[str]) -> list[str]:
+    lines = [line for clause in clauses for line in _wrap(clause, 27, _LABEL_LINES)]
+    return lines if len(lines) <= _LABEL_LINES else [*lines[: _LABEL_LINES - 1], "…"]
+
+
+def _title(scenario: Scenario, name: str) -> list[str]:
+    return _wrap(scenario.nodes[name].title or name, 22, 3)
+
+
+def _wrap(text: str, columns: int, most: int) -> list[str]:
+    return textwrap.wrap(text, columns, max_lines=most, placeholder="…") or [""]
+
+
+def _size(kind: Kind, lines: Sequence[str]) -> tuple[int, int]:
+    ems = max(sum(map(_ems, line)) for line in lines)
+    if kind == "node":
+        return max(NODE_WIDTH, round(ems * TITLE_SIZE * 1.08) + 16), len(lines) * TITLE_LINE + 12
+    if kind == "condition":
+        return round(ems * LABEL_SIZE) + 6, len(lines) * LABEL_LINE + 4
+    return round(ems * LABEL_SIZE * 1.08) + 20, len(lines) * LABEL_LINE + 12
+
+
+def _ems(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF" or character in "MWm@…":
+        return 1.0
+    if character in " iljtfrI.,:;'()":
+        return 0.3
+    return 0.72 if character.isupper() or character == "w" else 0.56
+
+
+def _bands(layers: Sequence[Sequence[Slot]]) -> list[Point]:
+    """Each layer's top and bottom. Arrows bend only between them, so they cross no other box."""
+    bands: list[Point] = []
+    top: float = _MARGIN
+    for layer in layers:
+        bottom = top + max((slot.height for slot in layer), default=0)
+        bands.append((top, bottom))
+        sideways = max((abs(slot.x - lower.x) for slot in layer for lower in slot.below), default=0)
+        top = bottom + _LAYER_GAP + round(min(sideways / 10, 60))
+    return bands
+
+
+def _top(slot: Slot, bands: Sequence[Point]) -> float:
+    top, bottom = bands[slot.layer]
+    return (top + bottom - slot.height) / 2 if slot.layer % 2 else top
+
+
+def _path(chain: Sequence[Slot], bands: Sequence[Point]) -> str:
+    start = chain[0]
+    steps = [f"M{start.x} {_top(start, bands) + start.height}"]
+    for upper, lower in pairwise(chain):
+        leaves, arrives = bands[upper.layer][1], bands[lower.layer][0]
+        if lower is chain[-1]:
+            arrives -= 6  # the arrowhead stands straight
+        middle = (leaves + arrives) / 2
+        steps.append(f"V{leaves}C{upper.x} {middle} {lower.x} {middle} {lower.x} {arrives}")
+    return "".join(steps)

@@ -1,0 +1,59 @@
+"""A run that may still be growing, for the viewer. One thread at a time may use it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import duckdb
+
+from sagebench.analysis.connection import open_run
+from sagebench.analysis.pages.overview import overview
+from sagebench.analysis.pages.transcripts import Transcripts
+from sagebench.engine.errors import InputError
+from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store.records import TABLES
+
+
+class Moment:
+    """The run at one version. While this exists, the writer cannot delete the files that it has compacted."""
+
+    def __init__(self, version: str, connection: duckdb.DuckDBPyConnection) -> None:
+        self.version = version
+        self._connection = connection
+
+    @cached_property
+    def overview(self) -> dict[str, Any]:
+        return overview(self._connection) | {"version": self.version}
+
+    @cached_property
+    def transcripts(self) -> Transcripts:
+        return Transcripts(self._connection)
+
+
+class LiveRun:
+    def __init__(self, location: str, *, weights: Mapping[str, float], panel: str | None) -> None:
+        self._location, self._weights, self._panel = location, weights, panel
+        self._folder = RunFolder(location)
+        self._moment: Moment | None = None
+
+    def version(self) -> str:
+        """Changes whenever something is stored."""
+        manifest = self._folder.manifest().encode()
+        try:
+            ends = [part.last for table in TABLES for part in self._folder.parts(table)[0][-1:]]
+        except OSError as error:
+            raise InputError(f"Cannot read the run at {self._location}: {error.strerror or error}") from None
+        return blake2b(manifest + repr(ends).encode(), digest_size=8).hexdigest()
+
+    def now(self) -> Moment:
+        self.release_if_stale()
+        if self._moment is None:
+            version = self.version()  # before opening, so that what is stored meanwhile counts as new
+            self._moment = Moment(version, open_run(self._location, weights=self._weights, panel=self._panel))
+        return self._moment
+
+    def release_if_stale(self) -> None:
+        moment, self._moment = self._moment, None
+        if moment is not None and moment.version == self.version():
+            self._moment = moment

@@ -1,0 +1,50 @@
+"""Which transcripts a report keeps when it has no room for all."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from sagebench.analysis.pages.transcripts import Row
+
+Group = tuple[object, ...]
+
+
+def _cell(row: Row) -> Group:
+    return row["model"], row["agent_style"], row["scenario"]
+
+
+def _intent(row: Row) -> Group:
+    return *_cell(row), row["intent"]
+
+
+# What a click can ask for, the most important first. A dialogue can serve several groups of a kind.
+_KINDS: tuple[Callable[[Row], Iterable[Group]], ...] = (
+    lambda row: [(*_cell(row), row["status"])],
+    lambda row: [(*_cell(row), fault["node"]) for fault in row["faults"]],
+    lambda row: [_intent(row)],
+    lambda row: [(*_cell(row), fault["node"], fault["cause"]) for fault in row["faults"]],
+    lambda row: [(*_cell(row), row["intensity"])],
+    lambda row: [(*_cell(row), row["success"])],
+)
+
+
+def by_priority(listing: Sequence[Row]) -> list[str]:
+    """Every dialogue's id: first one example of each group, larger groups first, then the rest at random.
+
+    A group's example is its first in `listing`, if possible of an intent that has none yet.
+    """
+    chosen: dict[str, Row] = {}
+    intents: set[Group] = set()
+    for groups_of in _KINDS:
+        members: defaultdict[Group, list[Row]] = defaultdict(list)
+        for row in listing:
+            for group in groups_of(row):
+                members[group].append(row)
+        served = {group for row in chosen.values() for group in groups_of(row)}
+        for group, rows in sorted(members.items(), key=lambda item: -len(item[1])):
+            if group not in served:
+                example = next((row for row in rows if _intent(row) not in intents), rows[0])
+                chosen[example["dialogue_id"]] = example
+                intents.add(_intent(example))
+                served.update(groups_of(example))
+    # An id is a hash, so their order is a random one.
+    return [*chosen, *sorted(row["dialogue_id"] for row in listing if row["dialogue_id"] not in chosen)]

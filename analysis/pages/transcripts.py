@@ -1,0 +1,101 @@
+"""Finding a run's dialogues, and reading them whole."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import duckdb
+
+from sagebench.analysis.output import records
+from sagebench.analysis.sqltext import literal
+from sagebench.engine.errors import InputError, suggest
+
+Row = dict[str, Any]
+
+PAGE_ROWS = 50
+
+_LISTING = """
+CREATE TEMP TABLE listing AS
+SELECT
+    dialogue_id, case_id, model, agent_style, scenario, intent, intensity, status, end_reason, turns,
+    expected_action, logic, chat, success, coalesce(faults, []) AS faults
+FROM dialogues
+LEFT JOIN (
+    SELECT dialogue_id, list({turn: turn, node: divergence_node, cause: divergence_cause} ORDER BY turn) AS faults
+    FROM internal.turn_scores
+    WHERE divergence_node IS NOT NULL
+    GROUP BY dialogue_id
+) USING (dialogue_id)
+"""
+# assets/source.js filters and sorts a report's dialogues in the same way.
+_EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id")
+_OUTCOMES = {"succeeded": "success = 1", "failed": "success = 0", "diverged": "len(faults) > 0"}
+_ORDERS = {"worst": "logic", "best": "logic DESC", "chat": "chat", "longest": "turns DESC"}
+_SEARCH = """(dialogue_id = $q OR dialogue_id IN (
+    SELECT dialogue_id FROM turns
+    WHERE contains(lower(user_text), lower($q)) OR contains(lower(coalesce(reply_text, raw_output)), lower($q))
+))"""
+
+_ABOUT = "dialogue_id, trial, route, overall, user_drift, error, persona, facts, record"
+_TURNS = """
+    dialogue_id, turn, user_text, reply_text, raw_output, reasoning, format_error, scored, undetermined,
+    agent_labels, agent_path, agent_action, agent_outputs,
+    panel_labels, reference_labels, reference_path, reference_action, reference_outputs,
+    classification, path, action, logic, chat, nodes_right, divergence_node, divergence_cause, divergence_to
+"""
+_VOTES = "* EXCLUDE (run, model, agent_style, scenario)"
+
+
+class Transcripts:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+        connection.execute(_LISTING)
+
+    def listing(self) -> list[Row]:
+        """Every dialogue without its text, the lowest logic score first."""
+        return records(self._connection, "FROM listing ORDER BY logic NULLS LAST, dialogue_id")
+
+    def find(self, filters: Mapping[str, str]) -> Row:
+        """One page of the listing, and the number of dialogues on all pages."""
+        given = {name: filters[name] for name in (*_EXACT, "node", "cause", "q") if filters.get(name)}
+        tests = [f"{name} = ${name}" for name in _EXACT if name in given]
+        if fault := [f"fault.{name} = ${name}" for name in ("node", "cause") if name in given]:
+            tests.append(f"len([1 FOR fault IN faults IF {' AND '.join(fault)}]) > 0")
+        if "q" in given:
+            tests.append(_SEARCH)
+        if outcome := filters.get("outcome"):
+            tests.append(_chosen("outcome", outcome, _OUTCOMES))
+        order = _chosen("order", filters.get("order") or "worst", _ORDERS)
+        page = filters.get("page") or "1"
+        if not (page.isdecimal() and len(page) < 10 and int(page) > 0):
+            raise InputError(f"There is no page {page!r}.")
+        self._connection.execute(
+            f"CREATE OR REPLACE TEMP TABLE found AS FROM listing WHERE {' AND '.join(tests) or 'true'}", given
+        )
+        (counted,) = records(self._connection, "SELECT count(*) AS total FROM found")
+        window = f"LIMIT {PAGE_ROWS} OFFSET {(int(page) - 1) * PAGE_ROWS}"
+        rows = records(self._connection, f"FROM found ORDER BY {order} NULLS LAST, dialogue_id {window}")
+        return counted | {"rows": rows}
+
+    def read(self, ids: Sequence[str]) -> list[Row]:
+        """In the order given: each one's row of the listing, with its case, its turns and their votes."""
+        if not ids:
+            return []
+        wanted = f"WHERE dialogue_id IN ({', '.join(map(literal, ids))})"
+
+        def select(columns: str, view: str, order: str = "dialogue_id") -> list[Row]:
+            return records(self._connection, f"SELECT {columns} FROM {view} {wanted} ORDER BY {order}")
+
+        found = {row["dialogue_id"]: row | {"exchanges": [], "votes": []} for row in select("*", "listing")}
+        for row in select(_ABOUT, "dialogues"):
+            found[row["dialogue_id"]] |= row
+        for row in select(_TURNS, "turns", "turn"):
+            found[row.pop("dialogue_id")]["exchanges"].append(row)
+        for row in select(_VOTES, "votes", "turn, judge"):
+            found[row.pop("dialogue_id")]["votes"].append(row)
+        return [found[each] for each in ids if each in found]
+
+
+def _chosen(what: str, name: str, known: Mapping[str, str]) -> str:
+    if name not in known:
+        raise InputError(f"There is no {what} {name!r}. {suggest(name, known)}")
+    return known[name]
