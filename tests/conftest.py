@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,10 @@ def value(run, sql):
     """The only value of the only row."""
     ((only,),) = sagebench.open_run(run, needed_by=sql).execute(sql).fetchall()
     return only
+
+
+def wait_for(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)

@@ -31,6 +31,10 @@ def _cues(scenario_id):
     ]
 
 
+def cues_in(scenario, text):
+    return {name: value for cue, name, value in _cues(scenario.id) if cue in text}
+
+
 @dataclass
 class Request:
     """One request as the server saw it, and what became of it."""
@@ -89,8 +93,7 @@ class Request:
     @property
     def shown(self):
         """The labels that the customer's words support."""
-        text = " ".join(self.customer_texts)
-        found = {name: value for cue, name, value in _cues(self.scenario.id) if cue in text}
+        found = cues_in(self.scenario, " ".join(self.customer_texts))
         return {name: found.get(name) for name in self.scenario.fields}
 
 

@@ -19,7 +19,9 @@ class Anthropic:
         return "/messages" if base_url.endswith("/v1") else "/v1/messages"
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        # Anthropic's own client sends a bearer token; servers that copy the API still look for x-api-key.
+        login = {"Authorization": f"Bearer {key}", "x-api-key": key} if key else {}
+        return {"anthropic-version": "2023-06-01", **login}
 
     def options(self, stream: bool, structured: str, schema: Mapping[str, Any] | None) -> dict[str, Any]:
         options: dict[str, Any] = {"stream": True} if stream else {}

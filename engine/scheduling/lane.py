@@ -39,6 +39,7 @@ class Window:
         self.size = float(ceiling)
         self._ceiling = ceiling
         self._epoch_end = 0.0
+        self._calm = 0
         self._outcomes = self._throttled = self._peak = 0
 
     def observe(self, throttled: bool, in_flight: int, now: float) -> None:
@@ -52,8 +53,10 @@ class Window:
             # One 429 in twenty is noise that many providers show at any load, and must not shrink the window.
             kept = max(0.5, 1.1 * (1 - self._throttled / self._outcomes))
             self.size = self.size * kept + 1 if kept >= 1 else min(self.size, self._peak) * kept + 0.4
+            self._calm = 0
         elif self._peak >= int(self.size):
-            self.size = self.size * 1.5 + 1
+            self._calm += 1  # carefully at first: the server's limit is probably near
+            self.size = self.size * min(1.5, 1 + self._calm / 10) + 1
         self.size = min(max(self.size, 1), self._ceiling)
         self._epoch_end = now + EPOCH_S
         self._outcomes = self._throttled = self._peak = 0

@@ -1,0 +1,205 @@
+import json
+from itertools import permutations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sagebench import load_scenario
+from sagebench.engine.agents.answers import ServiceReader, Unreadable, find_object, read_grades, read_labels
+from sagebench.engine.agents.roles import Ballot
+from sagebench.engine.dialogue.scoring import score_outcome, score_turn
+from sagebench.engine.dialogue.voting import tally
+from sagebench.engine.store.records import GRADES, Exchange
+
+TELECOM, COURSES = load_scenario("telecom_package"), load_scenario("online_education")
+RECORD = {"PackageStatus": "Contracted", "Penalty": 50}
+ANGRY = {"ConsumptionType": "Cancel", "EmotionTag": "Discontent"}
+PATH = ["step1", "step2", "step5", "step7"]
+
+
+def ballot(labels, grade=6, withheld=()):
+    return Ballot(labels={"ConsumptionProfile": None} | labels, grades=[grade] * 5, withheld=withheld)
+
+
+def exchange(labels=ANGRY, path=PATH, action="TransHuman", outputs=None):
+    return Exchange(
+        1, "hi", None, "", None, False, "ok", json.dumps(labels), path, action, json.dumps(outputs or {})
+    )
+
+
+def score(panel=ANGRY, **answer):
+    return score_turn(TELECOM, RECORD, exchange(**answer), tally(TELECOM, [ballot(panel)]))
+
+
+@pytest.mark.parametrize(
+    ("votes", "label", "reference"),
+    [
+        (["Discontent", "Discontent", "Calm"], "Discontent", "Discontent"),
+        (["Discontent", "Discontent", "Calm", None], "Discontent", "Discontent"),
+        ([None, None, "Discontent"], None, "Calm"),  # null wins, so the default applies
+        (["Discontent", "Calm"], None, None),  # a tie is unknown, default or not
+        (["Discontent", None], None, None),
+        (["Discontent", "Calm", None], None, None),
+    ],
+)
+def test_labels_go_by_plurality_in_any_order(votes, label, reference):
+    for order in permutations(votes):
+        opinion = tally(TELECOM, [ballot({"EmotionTag": vote}) for vote in order])
+        assert (opinion.labels.get("EmotionTag"), opinion.reference.get("EmotionTag")) == (label, reference)
+
+
+def test_an_abstention_is_no_vote_and_grades_are_averaged():
+    opinion = tally(TELECOM, [ballot(ANGRY, 9), Ballot(error="unreadable"), ballot(ANGRY, 6)])
+    assert (opinion.labels, opinion.grades) == (ANGRY, [7.5] * 5)
+    assert tally(TELECOM, [Ballot(error="unreadable")]) is None
+
+
+def test_classification_counts_only_what_the_panel_gave():
+    assert score(labels=ANGRY | {"EmotionTag": "Calm", "ConsumptionProfile": "Data"}).classification == 0.5
+    by_default = score(panel={"ConsumptionType": "Cancel"})
+    assert (by_default.classification, by_default.reference_action) == (1, "ChangeOrder")
+    assert score(panel={}).classification is None
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (PATH, (1, 1, 1)),
+        (PATH[:2], (0.5, 0, 0.5)),
+        (["step1", "step2", "step4", "step5", "step7"], (0.4, 0, 1)),
+        (
+            [f"step{number}" for number in range(1, 8)],
+            (2 / 7, 0, 1),
+        ),  # listing every node maxes out overlap alone
+        ([], (0, 0, 0)),
+    ],
+)
+def test_path_scores(path, expected):
+    scored = score(path=path)
+    assert (scored.path, scored.path_exact, scored.path_overlap) == pytest.approx(expected)
+
+
+def test_an_undetermined_turn_has_no_path_or_action_score():
+    scored = score(panel={"EmotionTag": "Discontent"})
+    assert (scored.undetermined, scored.classification, scored.path, scored.action) == (True, 1, None, None)
+    assert scored.nodes_right is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ({}, (4, None, None, False)),
+        ({"action": "ChangeOrder"}, (3, "step7", "transition", True)),
+        ({"action": "ChangeOrder", "labels": {"ConsumptionType": "Cancel"}}, (3, "step7", "label", False)),
+        (
+            {"path": ["step1", "step2", "step4"], "labels": ANGRY | {"ConsumptionType": "Change"}},
+            (1, "step2", "label", False),
+        ),
+        ({"path": ["step1", "step2", "step5"], "action": "ChangeOrder"}, (2, "step5", "transition", True)),
+        ({"path": ["step2"], "labels": {}}, (0, "step1", "transition", None)),
+    ],
+)
+def test_the_first_divergence_and_its_cause(answer, expected):
+    scored = score(**answer)
+    assert (
+        scored.nodes_right,
+        scored.divergence_node,
+        scored.divergence_cause,
+        scored.transition_error,
+    ) == expected
+
+
+def test_wrong_outputs_score_0_7_and_belong_to_the_node_that_sets_them():
+    labels = {"DescriptionClear": True, "QuestionRelevance": False, "ResolveDependency": "LowDependency"}
+    path, opinion = ["step1", "step2", "step3", "step6", "step7"], tally(COURSES, [ballot(labels)])
+    scores = [
+        score_turn(COURSES, {"isRiskUser": False}, exchange(labels, path, "PLAN", {"PLAN": plan}), opinion)
+        for plan in ("PLAN_F", "PLAN_A")
+    ]
+    assert [(each.action, each.divergence_node) for each in scores] == [(1, None), (0.7, "step6")]
+
+
+@pytest.mark.parametrize(
+    ("vote", "action", "success", "drift"),
+    [
+        (ballot(ANGRY), "TransHuman", 1, False),
+        (ballot(ANGRY), "ChangeOrder", 0, False),
+        (
+            ballot(ANGRY | {"ConsumptionProfile": "Voice"}),
+            "TransHuman",
+            1,
+            False,
+        ),  # the route does not test it
+        (ballot(ANGRY | {"EmotionTag": "Calm"}), "ChangeOrder", None, True),
+        (ballot({}), "TransHuman", 0, False),  # stalling, or guessing, does not pay
+        (ballot({}, withheld=["ConsumptionType"]), None, None, False),
+        (ballot({}, withheld=["ConsumptionProfile"]), None, 0, False),
+    ],
+)
+def test_success_and_drift(vote, action, success, drift):
+    facts = ANGRY | {"ConsumptionProfile": "Data"}
+    outcome = score_outcome(TELECOM, facts, RECORD, exchange(action=action), tally(TELECOM, [vote]))
+    assert (outcome.success, outcome.user_drift) == (success, drift)
+
+
+def test_case_and_quotes_are_forgiven_and_unknown_values_are_merely_wrong():
+    answer = ServiceReader(COURSES).read(
+        '{"classification_output": {"descriptionclear": "TRUE", "EmotionTendency": "Livid", "RegardingRefund": 0, '
+        '"RepeatedRaised": [true]}, "now_path": ["Step1", 7], "finals": {"action": "plan", "PLAN": "plan_a"}, '
+        '"chat": "Line one\nline two \\ud83d"}'
+    )
+    given = {name: label for name, label in answer.labels.items() if label is not None}
+    assert given == {
+        "DescriptionClear": True,
+        "EmotionTendency": "Livid",
+        "RegardingRefund": "0",
+        "RepeatedRaised": "[true]",
+    }
+    assert (answer.path, answer.action, answer.outputs) == (["step1", "7"], "PLAN", {"PLAN": "PLAN_A"})
+    assert answer.chat == "Line one\nline two ?"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hello!",
+        '{"chat": "hi"}',
+        '{"chat": "hi", "finals": {}}',
+        '{"chat": " ", "finals": {"Action": "GoodBye"}}',
+        "{" * 100_000,
+    ],
+    ids=range(5),
+)
+def test_format_errors(text):
+    with pytest.raises(Unreadable):
+        ServiceReader(TELECOM).read(text)
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["EmotionTag", "x"]), inner),
+    max_leaves=6,
+)
+
+
+@given(json_values, json_values, json_values, st.text(alphabet='{}"`a \n', max_size=8))
+def test_any_values_in_a_well_formed_answer_are_scored(labels, path, action, prose):
+    answer = {"classification_output": labels, "now_path": path, "finals": {"Action": action}, "chat": "hi"}
+    read = ServiceReader(TELECOM).read(f"{prose}\n{json.dumps(answer)}\n{prose}")
+    scored = score(labels=read.labels, path=read.path, action=read.action)
+    assert all(0 <= part <= 1 for part in (scored.classification, scored.path, scored.action))
+
+
+@pytest.mark.parametrize(
+    "spoil", [{"content_utility": 7}, {"content_utility": None}, {"content_utility": "good"}]
+)
+def test_a_judge_must_give_every_grade_on_the_scale(spoil):
+    assert read_grades({"chat_quality": dict.fromkeys(GRADES, "9")}) == [9] * 5
+    with pytest.raises(Unreadable, match="content_utility"):
+        read_grades({"chat_quality": dict.fromkeys(GRADES, 9) | spoil})
+
+
+def test_a_judge_must_use_the_fields_values():
+    with pytest.raises(Unreadable, match="EmotionTag cannot be 'Livid'"):
+        read_labels(TELECOM, find_object('{"classification": {"EmotionTag": "Livid"}}', "classification"))
