@@ -37,11 +37,13 @@ def drive(coordinator: Coordinator, writer: Writer, address: str | None, send_ke
         from sagebench.cluster.pool import Pool
 
         pool = Pool(coordinator, {**runtime.environment, **environment}, runtime.embedded)
-        metrics = Metrics(writer.folder.location)
+        priced = any(model.price for model in coordinator.setup.models.values())
+        metrics = Metrics(writer.folder.location, priced)
         with _stop_signals(coordinator):
             _run_to_end(
                 _supervise(coordinator, writer, pool.run(), lambda: metrics.update(coordinator.progress))
             )
+        metrics.export(coordinator.progress)
 
 
 async def _supervise(

@@ -12,8 +12,9 @@ EVERY_S = 1.0
 
 
 class Metrics:
-    def __init__(self, run: str) -> None:
+    def __init__(self, run: str, priced: bool) -> None:
         self._run = {"run": run}
+        self._priced = priced  # without any price the spend is unknown, not zero
         self._dialogues = Gauge("sagebench_dialogues", "Dialogues by state.", ("run", "state"))
         self._spent = Gauge("sagebench_spent_usd", "What a budget would count as spent.", ("run",))
         by_call = ("run", "model", "status")
@@ -25,9 +26,11 @@ class Metrics:
         self._due = 0.0
 
     def update(self, progress: Progress) -> None:
-        if time.monotonic() < self._due:
-            return
-        self._due = time.monotonic() + EVERY_S
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + EVERY_S
+            self.export(progress)
+
+    def export(self, progress: Progress) -> None:
         states = {
             "planned": progress.total,
             "done": progress.done,
@@ -36,7 +39,8 @@ class Metrics:
         }
         for state, count in states.items():
             self._dialogues.set(count, self._run | {"state": state})
-        self._spent.set(progress.spent_usd, self._run)
+        if self._priced:
+            self._spent.set(progress.spent_usd, self._run)
         for key, tally in progress.tallies.items():
             before = self._exported.get(key, Tally())
             if tally.calls > before.calls:

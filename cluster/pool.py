@@ -77,6 +77,9 @@ class Pool:
     async def _start_first(self) -> list[_Member]:
         """Every node is checked before the first call, so that a missing key costs nothing."""
         members = await self._hire()
+        if members and not self._embedded:
+            nodes = ", ".join(sorted({self._addresses[member.node] for member in members}))
+            self._coordinator.observer.note(f"Starting workers on {nodes}.")
         ready = await asyncio.gather(*map(self._start, members))
         started = [(member, readiness) for member, readiness in zip(members, ready, strict=True) if readiness]
         if members and not started:

@@ -4,10 +4,11 @@ import logging
 import os
 import secrets
 import site
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from sagebench.engine.errors import InputError
 
 OBJECT_STORE_BYTES = 200_000_000  # batches pass through it, and none stays
 _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+_HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"  # how a gRPC client opens
 
 
 @dataclass(frozen=True)
@@ -64,25 +66,32 @@ def token_refused(address: str) -> InputError:
 
 
 def _join(address: str) -> None:
-    import socket
-
     import ray
     from ray.exceptions import AuthenticationError, RayError
 
-    if "://" in address:
-        raise InputError(
-            f"{address} is not a Ray head's host:port, such as head:6379. "
-            "To reach a cluster through its dashboard URL, use `sagebench submit`."
-        )
     try:
-        if address != "auto":  # Ray itself would go on trying for many minutes
-            host, _, port = address.rpartition(":")
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        if address != "auto" and not _may_be_head(address):
+            raise InputError(
+                f"{address} is not a Ray head's host:port, such as head:6379. "
+                "To reach a cluster through its dashboard URL, use `sagebench submit`."
+            )
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except AuthenticationError:
         raise token_refused(address) from None
     except (OSError, ValueError, OverflowError, RayError) as error:
         raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from None
+
+
+def _may_be_head(address: str) -> bool:
+    """Ray itself would go on trying a closed port, or the dashboard's, for many minutes."""
+    host, _, port = address.rpartition(":")
+    if "://" in address or not host or not port.isdecimal():
+        return False
+    with socket.create_connection((host.strip("[]"), int(port)), timeout=10) as connection:
+        with suppress(OSError):  # a head with TLS hangs up
+            connection.sendall(_HTTP2_PREFACE)
+            return connection.recv(5) != b"HTTP/"
+        return True
 
 
 @contextmanager
