@@ -6,7 +6,7 @@ far ahead, ends in a leaf that names its target: a line there would be hard to f
 
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -24,7 +24,7 @@ NODE_WIDTH = 164
 _LAYER_GAP = 16
 _MARGIN = 8
 _LONGEST_SPAN = 4  # in rows of nodes
-_LABEL_LINES = 10
+_LABEL_LINES = 18
 
 Kind = Literal["node", "action", "jump", "condition"]
 Point = tuple[float, float]
@@ -43,8 +43,6 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
-    """All the branches from a node to one target."""
-
     node: str
     target: str
     path: str  # SVG path data, which runs under its condition's box
@@ -73,7 +71,7 @@ def draw_procedure(scenario: Scenario, *, room_under_title: float = 0) -> Drawin
     nodes = {name: add(2 * row, "node", name, _title(scenario, name)) for name, row in rows.items()}
     chains: list[tuple[str, str, list[Slot]]] = []
     for name, start in nodes.items():
-        for (target, is_action), branches in _by_target(scenario.nodes[name].branches).items():
+        for target, is_action, branches in _bundles(scenario.nodes[name].branches):
             if is_action:
                 end = add(start.layer + 2, "action", target, _wrap(target.replace("+", " +"), 22, 3))
             elif 0 < rows[target] - rows[name] <= _LONGEST_SPAN:
@@ -116,11 +114,15 @@ def _rows(scenario: Scenario) -> dict[str, int]:
     return dict(sorted(rows.items(), key=lambda item: item[1]))
 
 
-def _by_target(branches: Iterable[Branch]) -> dict[tuple[str, bool], list[Branch]]:
+def _bundles(branches: Iterable[Branch]) -> Iterator[tuple[str, bool, list[Branch]]]:
+    """Branches to one target share an arrow, unless its label would be too long."""
     grouped: dict[tuple[str, bool], list[Branch]] = {}
     for branch in branches:
         grouped.setdefault((branch.to or branch.action or "", branch.to is None), []).append(branch)
-    return grouped
+    for (target, is_action), group in grouped.items():
+        fits = _label(_clauses(group))[-1] != "…"
+        for bundle in [group] if fits else [[branch] for branch in group]:
+            yield target, is_action, bundle
 
 
 def _clauses(branches: Sequence[Branch]) -> list[str]:

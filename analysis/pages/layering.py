@@ -3,9 +3,12 @@
 from bisect import bisect_right, insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from math import inf
 from statistics import fmean
 
-GAP = 14.0
+_GAP = 20.0
+_TIGHT_GAP = 8.0  # what a straighter line may leave of it
 _ORDER_SWEEPS = 12
 _POSITION_SWEEPS = 40
 
@@ -40,6 +43,7 @@ def arrange(slots: Sequence[Slot]) -> Layers:
     for sweep in range(_POSITION_SWEEPS):
         for layer in layers if sweep % 2 else reversed(layers):
             _place(layer, lambda slot: slot.above + slot.below)
+    _straighten(layers)
     left = min(slot.x - slot.width / 2 for slot in slots)
     for slot in slots:
         slot.x -= left
@@ -80,7 +84,7 @@ def _place(layer: Sequence[Slot], neighbours: Callable[[Slot], list[Slot]]) -> N
     blocks: list[tuple[float, int]] = []  # the sum of the shifts that its slots want, and their number
     for slot in layer:
         offsets.append(edge + slot.width / 2)
-        edge += slot.width + GAP
+        edge += slot.width + _GAP
         total, count = fmean([each.x for each in neighbours(slot)] or [slot.x]) - offsets[-1], 1
         while blocks and blocks[-1][0] / blocks[-1][1] > total / count:
             earlier_total, earlier_count = blocks.pop()
@@ -89,3 +93,37 @@ def _place(layer: Sequence[Slot], neighbours: Callable[[Slot], list[Slot]]) -> N
     shifts = (total / count for total, count in blocks for _ in range(count))
     for slot, offset, shift in zip(layer, offsets, shifts, strict=True):
         slot.x = offset + shift
+
+
+def _straighten(layers: Layers) -> None:
+    """Puts slots that follow each other without a fork on one vertical, as far as their neighbours allow."""
+    left_of = {right: left for layer in layers for left, right in pairwise(layer)}
+    right_of = {left: right for right, left in left_of.items()}
+
+    def room(run: Sequence[Slot]) -> tuple[float, float]:
+        low, high = -inf, inf
+        for slot in run:
+            if left := left_of.get(slot):
+                low = max(low, left.x + (left.width + slot.width) / 2 + _TIGHT_GAP)
+            if right := right_of.get(slot):
+                high = min(high, right.x - (right.width + slot.width) / 2 - _TIGHT_GAP)
+        return low, high
+
+    follower = {
+        slot: slot.below[0]
+        for layer in layers
+        for slot in layer
+        if len(slot.below) == 1 and len(slot.below[0].above) == 1
+    }
+    followers = set(follower.values())
+    for first in [slot for slot in follower if slot not in followers]:
+        run = [first]
+        while slot := follower.get(run[-1]):
+            low, high = room([*run, slot])
+            if low > high:
+                run = []
+                low, high = room([slot])
+            run.append(slot)
+            x = min(max(fmean(each.x for each in run), low), high)
+            for each in run:
+                each.x = x

@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.pages.overview import overview
+from sagebench.analysis.pages.overview import judges, overview
 from sagebench.analysis.pages.transcripts import Transcripts
 from sagebench.engine.errors import InputError
 from sagebench.engine.store.folder import RunFolder
@@ -25,6 +25,10 @@ class Moment:
     @cached_property
     def overview(self) -> dict[str, Any]:
         return overview(self._connection) | {"version": self.version}
+
+    @cached_property
+    def judges(self) -> list[dict[str, Any]]:
+        return judges(self._connection)
 
     @cached_property
     def transcripts(self) -> Transcripts:

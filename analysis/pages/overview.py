@@ -31,7 +31,6 @@ _WHOLE_VIEWS = (
 _QUERIES = {view: f"SELECT * EXCLUDE (run) FROM {view}" for view in _WHOLE_VIEWS} | {
     "weights": "FROM weights",
     "edge_metrics": "SELECT * EXCLUDE (run) FROM edge_metrics WHERE first_divergences > 0",
-    "judge_metrics": "SELECT * EXCLUDE (run) FROM judge_metrics SEMI JOIN runs USING (panel) ORDER BY judge",
     "divergences": """
         SELECT model, agent_style, scenario, node, target, left(went_to, 80) AS went_to, cause, turns
         FROM divergences
@@ -55,6 +54,13 @@ def overview(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
         "scenarios": [_scenario(row["scenario"], row["data"]) for row in stored],
         **{name: records(connection, query) for name, query in _QUERIES.items()},
     }
+
+
+def judges(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    """Apart from the overview, since it reads every vote and one page needs it."""
+    return records(
+        connection, "SELECT * EXCLUDE (run) FROM judge_metrics SEMI JOIN runs USING (panel) ORDER BY judge"
+    )
 
 
 def _scenario(name: str, data: dict[str, Any]) -> dict[str, Any]:

@@ -30,10 +30,12 @@ LEFT JOIN (
 _EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id")
 _OUTCOMES = {"succeeded": "success = 1", "failed": "success = 0", "diverged": "len(faults) > 0"}
 _ORDERS = {"worst": "logic", "best": "logic DESC", "chat": "chat", "longest": "turns DESC"}
-_SEARCH = """(dialogue_id = $q OR dialogue_id IN (
-    SELECT dialogue_id FROM turns
-    WHERE contains(lower(user_text), lower($q)) OR contains(lower(coalesce(reply_text, raw_output)), lower($q))
-))"""
+_SEARCH = """
+CREATE OR REPLACE TEMP TABLE mentioning AS
+SELECT dialogue_id FROM turns
+WHERE contains(lower(user_text), lower($q)) OR contains(lower(coalesce(reply_text, raw_output)), lower($q))
+UNION SELECT $q
+"""
 
 _ABOUT = "dialogue_id, trial, route, overall, user_drift, error, persona, facts, record"
 _TURNS = """
@@ -48,6 +50,7 @@ _VOTES = "* EXCLUDE (run, model, agent_style, scenario)"
 class Transcripts:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
+        self._searched = ""
         connection.execute(_LISTING)
 
     def listing(self) -> list[Row]:
@@ -56,12 +59,15 @@ class Transcripts:
 
     def find(self, filters: Mapping[str, str]) -> Row:
         """One page of the listing, and the number of dialogues on all pages."""
-        given = {name: filters[name] for name in (*_EXACT, "node", "cause", "q") if filters.get(name)}
+        given = {name: filters[name] for name in (*_EXACT, "node", "cause") if filters.get(name)}
         tests = [f"{name} = ${name}" for name in _EXACT if name in given]
         if fault := [f"fault.{name} = ${name}" for name in ("node", "cause") if name in given]:
             tests.append(f"len([1 FOR fault IN faults IF {' AND '.join(fault)}]) > 0")
-        if "q" in given:
-            tests.append(_SEARCH)
+        if words := filters.get("q"):
+            if words != self._searched:  # it reads all text, so it is kept for the next page or filter
+                self._connection.execute(_SEARCH, {"q": words})
+                self._searched = words
+            tests.append("dialogue_id IN (FROM mentioning)")
         if outcome := filters.get("outcome"):
             tests.append(_chosen("outcome", outcome, _OUTCOMES))
         order = _chosen("order", filters.get("order") or "worst", _ORDERS)

@@ -34,6 +34,7 @@ Question = Callable[[LiveRun, Mapping[str, str]], object]
 _QUESTIONS: dict[str, Question] = {
     "version": lambda run, _: run.version(),
     "overview": lambda run, _: run.now().overview,
+    "judges": lambda run, _: run.now().judges,
     "dialogues": lambda run, query: run.now().transcripts.find(query),
     "dialogue": lambda run, query: next(iter(run.now().transcripts.read([query.get("id", "")])), None),
 }

@@ -8,23 +8,24 @@ function chart(width, height, label, ...children) {
 }
 
 function mark(kind, x, y, hint) {
-  const shape = kind === "second" ? ["rect", { x: x - 3.5, y: y - 3.5, width: 7, height: 7 }] : ["circle", { cx: x, cy: y, r: 4 }];
-  return svg(shape[0], { ...shape[1], class: `mark ${kind}` }, hint && svg("title", {}, hint));
+  const [width, height, rx] = { first: [8, 8, 4], second: [7, 7, 0], tick: [2, 14, 0] }[kind];
+  return svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx, class: `mark ${kind}` }, hint && svg("title", {}, hint));
 }
 
-// One table cell's scale from 0 to 1: a span between two values, and marks given as [kind, value].
-function strip(label, span, spanKind, marks) {
-  const x = linear(0, 1, 6, 194);
+// A scale in one table cell: a span between two values, and marks given as [kind, value].
+function strip(label, span, spanKind, marks, [low, high] = [0, 1]) {
+  const x = linear(low, high, 6, 194);
+  const ticks = QUARTERS.map(linear(0, 1, 6, 194));
   const picture = chart(200, 20, label,
-    QUARTERS.map((tick) => svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: 2, y2: 18 })),
+    ticks.map((tick) => svg("line", { class: "grid", x1: tick, x2: tick, y1: 2, y2: 18 })),
     span.every((end) => end != null) && svg("line", { class: spanKind, x1: x(span[0]), x2: x(span[1]), y1: 10, y2: 10 }),
     marks.map(([kind, value]) => value != null && mark(kind, x(value), 10)));
   picture.classList.add("strip");
   return picture;
 }
 
-function stripColumn(title, cell) {
-  return { head: html("div", { class: "strip-head" }, muted("0"), title, muted("1")), cell };
+function stripColumn(title, cell, [low, high] = [0, 1]) {
+  return { head: html("div", { class: "strip-head" }, muted(String(low)), title, muted(String(high))), cell };
 }
 
 function scoreAxis(y, left, right, ticks = [0, 0.5, 1]) {

@@ -21,7 +21,7 @@ function showHeader(data, page) {
   const sums = { scored: total(data.leaderboard, "scored"), planned: total(data.leaderboard, "planned") };
   const about = [
     counted(data.leaderboard.length, "agent"),
-    counted(data.scenarios.length, "procedure"),
+    counted(data.scenarios.length, "scenario"),
     `${scoredOfPlanned(sums)} dialogues scored`,
     data.run.created_at.slice(0, 10),
   ];
@@ -54,7 +54,8 @@ async function show({ navigated }) {
   if (runData) showHeader(runData, page);
   main.replaceChildren(html("div", {}, content));
   const kept = focused && document.querySelector(focused);
-  if (kept || (navigated && shownPage)) (kept || main).focus({ preventScroll: true });
+  if (kept) kept.focus({ preventScroll: true });
+  else if (navigated && shownPage) main.focus({ preventScroll: true });
   if (navigated) restoreScroll(kept?.matches("select, input"));
   shownPage = page;
   main.dataset.address = location.hash;
@@ -77,14 +78,15 @@ function rememberScroll() {
 async function followRun() {
   const started = performance.now();
   try {
-    // Building anew would close an open list, or drop what is being typed or read.
-    const inUse = document.hidden || document.activeElement.matches("input") || main.querySelector("details[open], :is(select):is(:open)");
-    if ((await source.version()) !== runData?.version && !inUse) {
+    const stale = (await source.version()) !== runData?.version;
+    // Building anew would close what is open, or drop what is being typed.
+    const paused = stale && (document.hidden || main.querySelector("input:focus, details[open], select:is(:open)"));
+    if (stale && !paused) {
       runData = await source.overview();
       if (shownPage === "dialogue") showHeader(runData, shownPage);
       else await show({ navigated: false });
     }
-    liveStatus.textContent = "Live";
+    liveStatus.textContent = paused ? "Newer results wait while you type or have something open" : "Live";
     liveStatus.classList.remove("lost");
   } catch (error) {
     liveStatus.textContent = `Not up to date. ${error.message}`;

@@ -14,9 +14,10 @@ function executionGapSection(data) {
       stripColumn("Score", (row) => strip(`Classification ${score(row.classification)}, action ${score(row.action)}`,
         [row.action, row.classification], "gap", [["second", row.action], ["first", row.classification]])),
       ...["classification", "action"].map(scoreColumn),
-      numberColumn("Gap", (row) => html("b", {}, signed(row.execution_gap)), "Classification minus action, over the turns that have both."),
+      numberColumn("Gap", (row) => html("b", {}, signed(row.execution_gap))),
       numberColumn("Transition errors", (row) => percent(row.transition_error_rate)),
-    ], data.leaderboard));
+    ], data.leaderboard),
+    footnote("The gap counts only the turns that have both scores, so it can differ from the distance between the two columns."));
 }
 
 function smallMultiples(data, draw) {

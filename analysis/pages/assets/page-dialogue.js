@@ -12,8 +12,8 @@ function message(kind, speaker, text, ...more) {
 }
 
 function unscoredTurn(scenario, turn) {
-  return html("div", { class: "verdict unscored" }, muted("Not scored."), turn.agent_action != null && muted(
-    " The agent stated: ", [...(turn.agent_path ?? []).map((name) => nodeTitle(scenario, name)), turn.agent_action].join(" → ")));
+  const steps = [...(turn.agent_path ?? []).map((name) => nodeTitle(scenario, name)), turn.agent_action ?? "no action yet"];
+  return html("div", { class: "verdict" }, muted("Not scored.", !turn.format_error && ` The agent stated: ${steps.join(" → ")}`));
 }
 
 function turnSection(data, scenario, dialogue, turn, asked) {

@@ -17,7 +17,7 @@ function dialogueFilters(data, filters) {
   };
   return html("form", { class: "controls filters", role: "search", onsubmit: submit },
     entrantPicker(data, askedEntrant(data, filters), narrow, "Any"),
-    choice("Procedure", "scenario", data.scenarios.map((each) => [each.id, each.title]), { node: null, intent: null }),
+    choice("Scenario", "scenario", data.scenarios.map((each) => [each.id, each.title]), { node: null, intent: null }),
     choice("First goes wrong at", "node", scenario?.nodes.map((node) => [node.name, node.title]) ?? []),
     choice("Cause", "cause", [["label", "Wrong label"], ["transition", "Wrong transition"]]),
     choice("Intent", "intent", plain([...new Set(intents)].sort())),

@@ -3,13 +3,14 @@
 const MOST_FAULT_CARDS = 4;
 
 function detours(data, entrant, scenario, node) {
-  const named = (name) => html("b", {}, name == null ? "nothing" : nodeTitle(scenario, name));
+  const named = (name) => html("b", {}, name == null ? "No action" : nodeTitle(scenario, name));
+  const bothCauses = node.label_divergences > 0 && node.transition_divergences > 0;
   const rows = rowsOf(data.divergences, entrant, scenario).filter((row) => row.node === node.node);
   return html("ul", { class: "detours" }, rows.map((row) => html("li", {},
     row.went_to === row.target
       ? ["Went on to ", named(row.target), " with wrong outputs"]
       : [named(row.went_to), " instead of ", named(row.target)],
-    muted(` ×${count(row.turns)}, ${row.cause}`))));
+    muted(` ×${count(row.turns)}`, bothCauses && `, ${row.cause}`))));
 }
 
 function faultCard(data, entrant, scenario, node) {
@@ -19,7 +20,8 @@ function faultCard(data, entrant, scenario, node) {
     html("div", { class: "fault-head" },
       html("span", {}, link(examples(), node.title ?? node.node), node.title && muted(` ${node.node}`)),
       html("b", { class: "share", style: faultShade(node) }, percent(1 - node.accuracy))),
-    html("p", {}, `${count(node.first_divergences)} of ${counted(node.visits, "turn")}: `,
+    html("p", {}, `Left wrongly on ${count(node.first_divergences)} of ${counted(node.visits, "turn")}`),
+    html("p", {},
       causes.filter(([, turns]) => turns > 0).map(([cause, turns], place) =>
         [place > 0 && ", ", link(examples(cause), `${count(turns)} by a wrong ${cause}`)])),
     detours(data, entrant, scenario, node));
@@ -36,8 +38,8 @@ function faultList(data, entrant, scenario) {
   return [
     html("ol", { class: "faults" }, cards),
     rest.length > 0 && html("details", {}, html("summary", {}, counted(rest.length, "more step")), html("ol", { class: "faults" }, rest)),
-    footnote(html("b", {}, "Wrong label:"), " it misread the customer. ",
-      html("b", {}, "Wrong transition:"), " its own labels led the right way, and it went another."),
+    footnote(html("b", {}, "Wrong label:"), " it misread the customer."),
+    footnote(html("b", {}, "Wrong transition:"), " its own labels led the right way, and it went another."),
   ];
 }
 
@@ -48,7 +50,7 @@ function procedureSection(data, { entrant, scenario }) {
   return section("Where it first leaves the procedure", null,
     html("div", { class: "controls" },
       entrantPicker(data, entrant, (picked) => change({ ...picked, scenario: scenario.id })),
-      picker("Procedure", scenarios, scenario.id, (id) => change({ ...entrantOf(entrant), scenario: id })),
+      picker("Scenario", scenarios, scenario.id, (id) => change({ ...entrantOf(entrant), scenario: id })),
       metrics && html("p", { class: "beside" }, "Logic ", html("b", {}, score(metrics.logic)), " with ",
         link(dialoguesAddress(entrant, { scenario: scenario.id }), `${scoredOfPlanned(metrics)} dialogues scored`),
         metrics.format_error_rate > 0 && `. Format errors (${percent(metrics.format_error_rate)} of turns) have no path to draw`)),
@@ -64,7 +66,7 @@ function intentSection(data, { entrant, scenario }) {
     table([
       { head: "Intent", kind: "name", cell: (row) => (row.dialogues ? link(examples(row), spaced(row.intent)) : spaced(row.intent)) },
       scoredColumn(),
-      stripColumn("Logic", (row) => strip(`Logic ${score(row.logic)}`, [0, row.logic], "interval", [["first", row.logic]])),
+      stripColumn("Logic", (row) => strip(`Logic ${score(row.logic)}`, [0, row.logic], "interval", [["tick", row.logic]])),
       ...["logic", "classification", "path", "action", "chat", "success"].map(scoreColumn),
     ], rows),
     coverage && footnote(`Its dialogues reached ${coverage.routes_reached} of ${counted(coverage.routes_planned, "planned route")}.`));

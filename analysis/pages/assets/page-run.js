@@ -9,7 +9,7 @@ function setupSection({ run, scenarios }) {
     ["Version", `sagebench ${run.sagebench_version}`],
     ["Customers", [run.user_model, run.scripted_user && [" ", tag("scripted")]]],
     ["Judges", run.judges.map((judge) => html("div", {}, judge, run.heuristic_judges.includes(judge) && [" ", tag("heuristic")]))],
-    ["Procedures", scenarios.map((scenario) => html("div", {}, scenario.title, " ", muted(scenario.id)))],
+    ["Scenarios", scenarios.map((scenario) => html("div", {}, scenario.title, " ", muted(scenario.id)))],
   ]));
 }
 
@@ -28,8 +28,8 @@ function completenessSection(data) {
     ], data.leaderboard));
 }
 
-function judgeSection(data) {
-  return data.judge_metrics.length > 0 && section("Judges",
+function judgeSection(judges) {
+  return judges.length > 0 && section("Judges",
     "Agreement and strictness compare a judge with the others on the same turns, so they need two judges or more.",
     table([
       textColumn("Judge", "judge", "name"),
@@ -38,7 +38,7 @@ function judgeSection(data) {
       numberColumn("Label agreement", (row) => percent(row.label_agreement)),
       scoreColumn("chat"),
       numberColumn("Strictness", (row) => signed(row.strictness), "How far its chat score lies below the others'."),
-    ], data.judge_metrics));
+    ], judges));
 }
 
 function callSections(data) {
@@ -66,7 +66,7 @@ function meaningSection(data) {
     parts[metric] && muted(` Weights: ${parts[metric].map((part) => `${spaced(part)} ${weights.get(part)}`).join(", ")}.`);
   return section("What the scores mean",
     "Judges label what the customer has said. The procedure turns those labels and the company's record into the reference "
-    + "path and action. Scores run from 0 to 1, and are averaged over a dialogue's turns, then over dialogues, then equally over procedures.",
+    + "path and action. Scores run from 0 to 1, and are averaged over a dialogue's turns, then over dialogues, then equally over scenarios.",
     definitions([
       ...Object.entries(MEANINGS).map(([metric, text]) => [titled(metric), [text, weighted(metric)]]),
       ["Left wrongly", "Of the turns that were right up to a step, those that did not leave it as the reference does."],
@@ -75,6 +75,7 @@ function meaningSection(data) {
     ]));
 }
 
-function runPage(data) {
-  return [meaningSection(data), setupSection(data), completenessSection(data), judgeSection(data), callSections(data)];
+async function runPage(data) {
+  const judges = await source.judges();
+  return [meaningSection(data), setupSection(data), completenessSection(data), judgeSection(judges), callSections(data)];
 }

@@ -53,10 +53,12 @@ function unpack(id) {
 }
 
 function embeddedSource() {
+  const overview = unpack("overview");
   let unpacked;
   const transcripts = () => (unpacked ??= unpack("transcripts"));
   return {
-    overview: () => unpack("overview"),
+    overview: () => overview,
+    judges: async () => (await overview).judge_metrics,
     dialogues: async (filters) => findAmong(await transcripts(), filters),
     dialogue: async (id) => (await transcripts()).find((row) => row.dialogue_id === id),
   };
@@ -76,6 +78,7 @@ function servedSource() {
   return {
     version: () => ask("version"),
     overview: () => ask("overview"),
+    judges: () => ask("judges"),
     dialogues: (filters) => ask("dialogues", filters),
     dialogue: (id) => ask("dialogue", { id }),
   };

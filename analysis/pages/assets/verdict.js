@@ -17,9 +17,8 @@ function pathList(scenario, { path, action, outputs, wrongFrom = Infinity, forkA
     const title = nodeTitle(scenario, name);
     return html("li", { class: place >= wrongFrom ? "wrong" : place === forkAt && "fork" }, title, title !== name && muted(` ${name}`));
   });
-  const last = action == null
-    ? html("li", { class: "open" }, "not determined")
-    : html("li", { class: `final ${steps.length >= wrongFrom ? "wrong" : ""}` }, action, assignments(outputs).map((text) => below(text)));
+  const last = html("li", { class: `${action == null ? "open" : "final"} ${steps.length >= wrongFrom ? "wrong" : ""}` },
+    action ?? "no action yet", assignments(outputs).map((text) => below(text)));
   return html("ol", { class: "path" }, steps, last);
 }
 
@@ -33,11 +32,11 @@ function pathsSideBySide(scenario, turn) {
     side("Agent", { path: agentPath, action: turn.agent_action, outputs: turn.agent_outputs, forkAt, wrongFrom }));
 }
 
-function labelTable(turn, votes) {
+function labelTables(turn, votes) {
   const [panel, reference, agent] = [turn.panel_labels, turn.reference_labels, turn.agent_labels].map(asMap);
   const fields = [...new Set([...reference.keys(), ...agent.keys()])];
   const agentCell = (field) => (panel.has(field) && panel.get(field) !== agent.get(field)
-    ? html("b", { class: "wrong" }, `✗ ${spelled(agent.get(field))}`)
+    ? html("b", { class: "wrong" }, `✗ ${spelled(agent.get(field) ?? "no label")}`)
     : spelled(agent.get(field)));
   const referenceCell = (field) =>
     [spelled(reference.get(field)), reference.get(field) != null && !panel.has(field) && muted(" default")];
@@ -77,7 +76,7 @@ function finding(scenario, turn) {
 }
 
 function verdict(data, scenario, turn, votes) {
-  const tables = labelTable(turn, votes);
+  const tables = labelTables(turn, votes);
   const scores = ["logic", "classification", "path", "action", "chat"].map((metric) =>
     html("span", { title: MEANINGS[metric] }, muted(metric), " ", html("b", {}, score(turn[metric], 2))));
   return html("div", { class: "verdict" },

@@ -1,0 +1,93 @@
+"""A real browser that fails the test on any console error, and on any request beyond the pages' own."""
+
+import shutil
+import signal
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+WIDE, NARROW = 1400, 390
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@contextmanager
+def chromium():
+    installed = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=installed, args=[*_QUIET, "--disable-gpu"])
+
+
+class Tab:
+    def __init__(self, browser, origin, width=WIDE):
+        self.origin = origin
+        self.problems = []
+        self.page = browser.new_page(viewport={"width": width, "height": 900})
+        self.page.on("console", lambda message: self.problems.append(message.text))
+        self.page.on("pageerror", lambda error: self.problems.append(str(error)))
+        self.page.on("dialog", lambda dialog: (self.problems.append("a dialog opened"), dialog.dismiss()))
+        self.page.on("request", lambda sent: sent.url.startswith(origin) or self.problems.append(sent.url))
+
+    def go(self, name, **parameters):
+        self.page.goto(f"{self.origin}#{name}?{urlencode(parameters)}")
+        return self.settled()
+
+    def click(self, selector):
+        before = self.page.url
+        self.page.locator(selector).first.click()
+        self.page.wait_for_url(lambda url: url != before)
+        return self.settled()
+
+    def settled(self):
+        shown = self.page.evaluate("location.hash")
+        expect(self.page.locator("main")).to_have_attribute("data-address", shown, timeout=30_000)
+        return self
+
+    def texts(self, selector):
+        return self.page.locator(selector).all_text_contents()
+
+    def text(self, selector="main"):
+        return self.page.inner_text(selector)
+
+    def rows(self, selector):
+        """A table's rows, each as its cells' texts by their column's head."""
+        heads, *rows = self.page.locator(f"{selector} tr").evaluate_all(
+            "rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))"
+        )
+        return [dict(zip(heads, row, strict=True)) for row in rows]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(report's path or viewer's address)` opens a tab."""
+    tabs = []
+
+    def open_tab(place, width=WIDE):
+        tabs.append(Tab(browser, place if isinstance(place, str) else place.as_uri(), width))
+        return tabs[-1]
+
+    yield open_tab
+    problems = [problem for tab in tabs for problem in tab.problems]
+    for tab in tabs:
+        tab.page.close()
+    assert problems == []
+
+
+@contextmanager
+def viewing(cli, run):
+    """The address of a `sagebench view`, which must then stop cleanly on Ctrl-C."""
+    with cli.start("view", run, "--port", 0) as process:
+        try:
+            yield process.stdout.readline().strip()
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.communicate(timeout=30)[1]
+            assert process.returncode == 130
+        finally:
+            process.kill()

@@ -1,0 +1,241 @@
+"""The pages of a real run with planted faults: through Ray, HTTP, Parquet, DuckDB and a browser."""
+
+import pytest
+from browsing import NARROW, WIDE, browser, viewing, visit  # noqa: F401
+from conftest import query, value, write_sweep
+from mock_agents import flawless, right_answer
+from mock_server import MockServer, Raw
+from synthetic_run import SyntheticRun
+
+from sagebench.analysis import figures
+from sagebench.engine.procedure.rules import walk
+
+# ruff: noqa: F811
+
+PAGES = ["overview", "procedures", "behaviour", "dialogues", "run"]
+MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
+HOSTILE = "lab/<b>bold&model=x#'"
+
+
+def misreads(request):
+    """Takes every request to cancel for one to change, and follows the procedure from there."""
+    answer = right_answer(request)
+    labels = answer["classification_output"]
+    if labels["ConsumptionType"] == "Cancel":
+        labels["ConsumptionType"] = "Change"
+    own = walk(request.scenario, labels | request.record)
+    return answer | {"now_path": list(own.path), "finals": {"Action": own.action, **own.outputs}}
+
+
+def strays(request):
+    """Has every label right, and says goodbye at step4."""
+    answer = right_answer(request)
+    if "step4" in (path := answer["now_path"]) and answer["finals"]["Action"]:
+        return answer | {"now_path": path[: path.index("step4") + 1], "finals": {"Action": "GoodBye"}}
+    return answer
+
+
+AGENTS = {
+    "lab/right": right_answer,
+    "lab/misreads": misreads,
+    "lab/strays": strays,
+    "lab/prose": lambda request: MARKUP,
+    "lab/down": lambda request: Raw(500, MARKUP),
+    HOSTILE: lambda request: right_answer(request) | {"chat": MARKUP, "now_path": ["step1", MARKUP]},
+}
+
+
+@pytest.fixture(scope="module")
+def run(cli, tmp_path_factory):
+    folder, server = tmp_path_factory.mktemp("planted"), MockServer()
+    for name, answer in AGENTS.items():
+        server.agents[name.removeprefix("lab/")] = lambda request, answer=answer: (
+            answer(request) if request.role == "service" else flawless(request)
+        )
+    sweep = write_sweep(
+        folder / "sweep.yaml",
+        server,
+        service=[*AGENTS, "builtin/oracle"],
+        judges=["lab/first", "lab/second"],
+        endpoint={"max_attempts": 1},
+    )
+    cli("run", sweep, "--out", folder / "run", expect=3)
+    server.close()
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def report(cli, run):
+    cli("report", run, "-o", run.with_name("report.html"))
+    return run.with_name("report.html")
+
+
+@pytest.fixture(scope="module")
+def viewer(cli, run):
+    with viewing(cli, run) as address:
+        yield address
+
+
+@pytest.fixture(params=["report", "viewer"])
+def tab(request, visit):
+    return visit(request.getfixturevalue(request.param))
+
+
+@pytest.mark.parametrize(
+    ("model", "node", "cause", "other"),
+    [("lab/misreads", "step2", "label", "transition"), ("lab/strays", "step4", "transition", "label")],
+)
+def test_the_drawing_names_the_planted_node_and_its_cause(tab, run, model, node, cause, other):
+    tab.go("procedures", model=model)
+    (failing,) = tab.page.locator(".graph .failing").all()
+    assert failing.get_attribute("data-node") == node
+    (stored,) = query(run, f"FROM node_metrics WHERE model = '{model}' AND first_divergences > 0")
+    assert tab.texts(".graph .failing .note") == [
+        f"{stored['first_divergences']} of {stored['visits']} left wrongly",
+        f"wrong {cause}",
+    ]
+    (card,) = tab.texts(".fault")
+    assert f"by a wrong {cause}" in card and other not in card
+
+    listed = tab.click(".graph .failing").rows(".dialogues")
+    behind = f"SELECT count(DISTINCT dialogue_id) FROM turns WHERE model = '{model}' AND divergence_node = '{node}'"
+    assert len(listed) == value(run, behind)
+    assert {row["Model"] for row in listed} == {model}
+
+    tab.click(".dialogues a")
+    assert f"Leaves at {stored['title']}. Wrong {cause}" in tab.text(".asked .notice")
+    assert tab.texts(".asked .fork") == [f"{stored['title']} {node}"] * 2
+    assert tab.texts(".asked .paths > :first-child .wrong") == []
+    assert tab.texts(".asked .paths > :last-child .wrong") != []
+    tab.page.click(".asked .votes > summary")
+    assert "lab/second" in tab.text(".asked .votes")
+
+
+def test_a_right_agent_has_no_coloured_node(visit, report):
+    tab = visit(report).go("procedures", model="lab/right")
+    assert len(tab.texts(".graph .node.right")) == 7
+    assert tab.texts(".graph .failing, .graph .arrow.missed, .fault") == []
+
+
+def test_the_leaderboard_is_the_view_and_unknown_is_not_zero(tab, run):
+    shown = tab.go("overview").rows(".leaderboard")
+    for row, stored in zip(shown, query(run, "FROM leaderboard"), strict=True):
+        row = {head: text.replace("\N{EN DASH}", "-") for head, text in row.items()}
+        assert row["Model"] == stored["model"] + " baseline" * stored["baseline"]
+        assert row["Rank"] == str(stored["rank"] or "-")
+        assert row["Scored"] == f"{stored['scored']}/{stored['planned']}"
+        assert row["Overall"].split()[0] == figures.score(stored["overall"])
+        assert row["Overall"].split()[-1] == figures.interval(stored["overall_low"], stored["overall_high"])
+        assert (row["Logic"], row["Chat"]) == (figures.score(stored["logic"]), figures.score(stored["chat"]))
+        assert row["Success"] == figures.percent(stored["success"])
+    assert (shown[-1]["Model"], shown[-1]["Overall"]) == ("lab/down", "\N{EN DASH}")
+    notices = tab.text(".notices")
+    assert "12 of 84 dialogues have no score" in notices
+    assert "not a language model" in notices and "customers were scripted" in notices
+
+
+def test_markup_stays_text(tab):
+    tab.go("procedures", model=HOSTILE)
+    assert MARKUP in tab.text(".detours")
+    tab.click(".graph .failing").click(".dialogues a")
+    assert tab.text(".lead .model") == HOSTILE
+    assert set(tab.texts(".message.agent > p")) == {MARKUP}
+    assert MARKUP in tab.texts(".asked .path li")
+    assert tab.texts("main :is(script, img)") == []
+    assert tab.go("dialogues", model="lab/prose").click(".dialogues a").texts(".unreadable > p") == [MARKUP]
+    assert MARKUP in tab.go("run").text()
+    assert MARKUP in tab.go("dialogue", id=MARKUP).text()
+
+
+def test_the_policy_blocks_markup_and_requests_that_got_in_anyway(visit, report):
+    tab = visit(report).go("overview")
+    with pytest.raises(Exception, match="TrustedHTML"):
+        tab.page.evaluate("document.body.innerHTML = '<img src=x>'")
+    assert tab.page.evaluate("fetch('data:,').then(() => 'fetched', () => 'blocked')") == "blocked"
+    tab.problems.clear()
+
+
+def test_a_cell_and_an_intent_lead_to_their_dialogues_and_back_returns(visit, report):
+    tab = visit(report).go("overview")
+    cell = ".heatmap tr:has-text('lab/strays') a.cell"
+    tab.page.locator(cell).focus()
+    scrolled = tab.page.evaluate("scrollY")
+    tab.page.keyboard.press("Enter")
+    assert [row["Model"] for row in tab.settled().rows(".dialogues")] == ["lab/strays"] * 12
+    tab.page.go_back()
+    assert tab.settled().page.evaluate("scrollY") == scrolled > 0
+
+    tab.page.select_option("select[name=Model]", label="lab/strays")
+    assert tab.settled().page.get_attribute(".graph .failing", "data-node") == "step4"
+    intent = tab.go("procedures", model="lab/strays").text("a[href*='intent=']")
+    listed = tab.click("a[href*='intent=']").rows(".dialogues")
+    assert {row["Dialogue"].split("\n")[0] for row in listed} == {intent}
+
+
+def test_report_and_viewer_find_the_same_dialogues(visit, report, viewer):
+    embedded, served = visit(report), visit(viewer)
+    for filters, count in [
+        ({"page": 2}, 84),
+        ({"order": "best", "status": "scored"}, 72),
+        ({"order": "chat", "status": "endpoint_error"}, 12),
+        ({"order": "longest", "q": "<IMG SRC"}, 24),
+        ({"q": "%' OR 1=1 --"}, 0),
+        ({"outcome": "succeeded", "model": "lab/right"}, 12),
+        ({"outcome": "failed", "model": "lab/prose"}, 12),
+        ({"outcome": "diverged", "model": HOSTILE, "scenario": "telecom_package"}, 12),
+        ({"node": "step4", "cause": "label"}, 0),
+    ]:
+        assert embedded.go("dialogues", **filters).text() == served.go("dialogues", **filters).text()
+        assert served.text(".found b") == f"{count} dialogues", filters
+    for tab in (embedded, served):
+        assert "There is no order 'up'" in tab.go("dialogues", order="up").text(".failure")
+        tab.go("dialogues").page.fill("[name=q]", "onerror")
+        assert tab.click("button").text(".found b") == "24 dialogues"
+
+
+@pytest.fixture(scope="module")
+def crowded_report(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crowded")
+    run = SyntheticRun(folder / "run", models=27, scenarios=["airline_refund"]).store()
+    cli("report", run, "-o", folder / "report.html", "--transcripts", 300)
+    return folder / "report.html"
+
+
+@pytest.mark.parametrize("width", [WIDE, NARROW])
+@pytest.mark.parametrize("which", ["report", "crowded_report"])
+def test_every_page_fits_the_window(visit, request, which, width):
+    tab = visit(request.getfixturevalue(which), width)
+    for name in [*PAGES, "dialogue"]:
+        tab.go("dialogues").click(".dialogues a") if name == "dialogue" else tab.go(name)
+        assert tab.texts(".failure") == []
+        assert tab.page.evaluate("document.documentElement.scrollWidth") <= width, name
+        drawn = tab.page.inner_html("main")
+        assert not [word for word in ("NaN", "undefined", "[object", "Infinity", ">null<") if word in drawn]
+
+
+def test_a_sample_is_stated_and_still_leads_from_a_failing_node_to_examples(visit, crowded_report):
+    tab = visit(crowded_report).go("overview")
+    assert "holds 300 of 2,754 transcripts" in tab.text(".notices")
+    assert len(tab.rows(".leaderboard")) == 27
+    assert "in this report's sample" in tab.click(".graph .failing").text(".found")
+    assert tab.rows(".dialogues")
+
+
+def test_the_viewer_follows_a_run_from_empty_to_half_failed(cli, visit, tmp_path):
+    run = SyntheticRun(tmp_path / "run", models=2, scenarios=["telecom_package"])
+    with viewing(cli, tmp_path / "run") as address:
+        tab = visit(address)
+        tab.page.clock.install()
+        for name in reversed(PAGES):
+            assert tab.go(name).texts(".failure") == []
+        assert "138 not run yet" in tab.text(".notices")
+        assert {row["Overall"] for row in tab.rows(".leaderboard")} == {"\N{EN DASH}"}
+
+        run.store()
+        tab.page.clock.fast_forward(10_000)
+        tab.page.get_by_text("endpoint error").wait_for()
+        assert [(row["Rank"], row["Scored"] == "69/69") for row in tab.rows(".leaderboard")] == [
+            ("1", True),
+            ("\N{EN DASH}", False),
+        ]
+        tab.page.close()
