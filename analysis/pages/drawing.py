@@ -120,7 +120,7 @@ def _bundles(branches: Iterable[Branch]) -> Iterator[tuple[str, bool, list[Branc
     for branch in branches:
         grouped.setdefault((branch.to or branch.action or "", branch.to is None), []).append(branch)
     for (target, is_action), group in grouped.items():
-        fits = _label(_clauses(group))[-1] != "…"
+        fits = "…" not in _label(_clauses(group))
         for bundle in [group] if fits else [[branch] for branch in group]:
             yield target, is_action, bundle
 
