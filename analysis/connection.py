@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import duckdb
 
 from sagebench.analysis.catalog import view_statements, with_dependencies
+from sagebench.analysis.interrupts import execute
 from sagebench.analysis.sources import MANIFEST_TABLES, Source, source_statements
 from sagebench.analysis.weights import resolve_weights, score_macros
 from sagebench.engine.errors import InputError, suggest
@@ -45,8 +46,8 @@ def open_run(
         wanted = _mentioned([*statements, *view_statements()], needed_by)
         try:
             for statement in with_dependencies(wanted, statements):
-                connection.execute(statement)
-        except (duckdb.IOException, duckdb.InvalidInputException) as error:
+                execute(connection, statement)
+        except duckdb.Error as error:
             raise InputError(f"Cannot read {' and '.join(runs)}: {str(error).splitlines()[0]}") from None
         weakref.finalize(connection, held.pop_all().close)
     return connection

@@ -8,6 +8,7 @@ import duckdb
 
 from sagebench.analysis import figures
 from sagebench.analysis.connection import VIEWS
+from sagebench.analysis.interrupts import execute
 from sagebench.analysis.markup import latex_table, markdown_table
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
@@ -69,7 +70,7 @@ def save_database(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
     copies = "".join(f"CREATE OR REPLACE TABLE saved.{view} AS FROM memory.{view};" for view in VIEWS)
     try:
         connection.execute(f"ATTACH {literal(str(path.absolute()))} AS saved ({options})")
-        connection.execute(f"BEGIN; {copies} COMMIT; DETACH saved")
+        execute(connection, f"BEGIN; {copies} COMMIT; DETACH saved")
     except duckdb.Error as error:
         raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
 

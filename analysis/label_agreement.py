@@ -110,7 +110,7 @@ def _by_judge(pairs: Sequence[Pair]) -> Result:
         grades = [pair for pair in group if pair.scenario is None]
         on_labels = (len(labels), _share_equal(labels), _kappa(labels))
         rows.append((*key, *on_labels, len(grades), _share_equal(grades), _grade_bias(grades)))
-    columns = ["panel", "judge", "labels", "agreement", "kappa", "grades", "same_grade", "grade_bias"]
+    columns = ["panel", "judge", "labels", "agreement", "kappa", "grades", "same", "grade_bias"]
     return Result(columns, iter(rows))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
+from unicodedata import normalize
 
 from sagebench.analysis.label_sheet import CONTEXT_COLUMNS, NOT_SHOWN
 from sagebench.engine.errors import InputError, suggest
@@ -51,27 +52,24 @@ class OwnLabels:
 def read_sheet(path: Path) -> Sheet:
     text = _text_of(path)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    for delimiter in _DELIMITERS:
-        rows = enumerate(_rows(text, delimiter, path), 1)
-        for _, header in islice(rows, _ROWS_ABOVE_HEADER):
-            names = [_fold(cell) for cell in header]
-            if {"dialogueid", "turn"} <= set(names):
-                if twice := next((name for name in names if name and names.count(name) > 1), None):
-                    raise InputError(f"{path} has the column {header[names.index(twice)]!r} twice.")
-                filled = {
-                    number: _cells(names, row, f"{path}, row {number}") for number, row in rows if any(row)
-                }
-                body = {
-                    number: cells
-                    for number, cells in filled.items()
-                    if _fold(cells["dialogueid"]) != "dialogueid"
-                }
-                return Sheet(
-                    path, {name: cell for name, cell in zip(names, header, strict=True) if name}, body
-                )
-    raise InputError(
-        f"{path} has no header with the columns dialogue_id and turn. `sagebench labels sample` writes one."
-    )
+    delimiter, header_number = _find_header(text, path)
+    rows: list[list[str]] = []
+    try:
+        rows.extend(
+            _rows(text, delimiter, strict=True)
+        )  # or a quote left open would swallow the rows below it
+    except csv.Error:
+        raise InputError(f"{path}, row {len(rows) + 1}: a quote is not closed where its cell ends.") from None
+    header = rows[header_number - 1]
+    names = [_fold(cell) for cell in header]
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
+        raise InputError(f"{path} has the column {header[names.index(twice)]!r} twice.")
+    body = {
+        number: _cells(names, row, f"{path}, row {number}")
+        for number, row in enumerate(rows, 1)
+        if number > header_number and any(row) and not _is_header(row)
+    }
+    return Sheet(path, {name: cell for name, cell in zip(names, header, strict=True) if name}, body)
 
 
 def dialogue_ids(sheet: Sheet) -> set[str]:
@@ -119,13 +117,24 @@ def _text_of(path: Path) -> str:
     return read_text(path, MAX_BYTES)
 
 
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield [cell.strip() for cell in row]
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: this is not CSV ({error}).") from None
+def _find_header(text: str, path: Path) -> tuple[str, int]:
+    """The delimiter, and the number of the header's row."""
+    for delimiter in _DELIMITERS:
+        for number, row in enumerate(islice(_rows(text, delimiter, strict=False), _ROWS_ABOVE_HEADER), 1):
+            if _is_header(row):
+                return delimiter, number
+    raise InputError(
+        f"{path} has no header with the columns dialogue_id and turn. `sagebench labels sample` writes one."
+    )
+
+
+def _is_header(row: list[str]) -> bool:
+    return {"dialogueid", "turn"} <= set(map(_fold, row))
+
+
+def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return ([cell.strip() for cell in row] for row in reader)
 
 
 def _cells(names: list[str], row: list[str], where: str) -> dict[str, str]:
@@ -135,11 +144,11 @@ def _cells(names: list[str], row: list[str], where: str) -> dict[str, str]:
 
 
 def _fold(name: str) -> str:
-    return re.sub(r"[\s_\-\ufeff\u200b]", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", normalize("NFKC", name)).casefold()
 
 
 def _whole_number(cell: str) -> int | None:
-    match = re.fullmatch(r"'?\+?(\d{1,9})(?:[.,]0*)?", cell)
+    match = re.fullmatch(r"'?\+?(\d{1,9})(?:[.,]0*)?(?:[eE]\+?0+)?", cell)
     return int(match[1]) if match else None
 
 
@@ -164,7 +173,7 @@ def _grade(name: str, cell: str) -> int:
 def _label(fact: Fact, cell: str) -> Value | None:
     if fact.numeric and _TWO_READINGS.fullmatch(cell):
         raise InputError(f"{fact.name}: {cell} could be thousands or decimals. Write it as 1234 or 1.2340.")
-    spellings = [cell, cell.removeprefix("'"), cell.replace(",", ".")]
+    spellings = [cell, normalize("NFKC", cell), cell.removeprefix("'"), cell.replace(",", ".")]
     if (whole := _whole_number(cell)) is not None:
         spellings.append(str(whole))
     if cell.casefold() in _TRUTHS:

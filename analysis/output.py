@@ -13,6 +13,9 @@ from typing import Any
 import duckdb
 import orjson
 
+from sagebench.analysis.interrupts import execute, interruptibly
+from sagebench.engine.errors import InputError
+
 _BATCH_ROWS = 2048
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 
@@ -29,15 +32,24 @@ class Result:
 
 
 def records(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
-    return fetch(connection, query).records()
+    """The rows of one of sagebench's own queries, which fails only on what it reads."""
+    try:
+        return fetch(connection, query).records()
+    except duckdb.Error as error:
+        raise InputError(f"Cannot read the run: {str(error).splitlines()[0]}") from None
 
 
 def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> Result:
     """Runs a query. Its rows must be read before the connection runs another."""
-    description = connection.execute(query).description
+
+    def next_batch() -> list[Any]:
+        return interruptibly(connection, lambda: connection.fetchmany(_BATCH_ROWS))
+
+    execute(connection, query)
+    description = connection.description
     readers = [_reader(str(column[1])) for column in description]
-    first = connection.fetchmany(_BATCH_ROWS)  # so that most errors come before any output
-    rest = chain.from_iterable(iter(lambda: connection.fetchmany(_BATCH_ROWS), []))
+    first = next_batch()  # so that most errors come before any output
+    rest = chain.from_iterable(iter(next_batch, []))
     rows = (
         [
             cell if cell is None or read is None else read(cell)

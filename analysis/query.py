@@ -11,11 +11,14 @@ from sagebench.analysis.output import Result, fetch
 from sagebench.engine.errors import InputError, suggest
 
 _MISSING_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _SILENT_COLUMNS = (["Count"], ["Success"])
 
 
 def run_query(connection: duckdb.DuckDBPyConnection, text: str) -> Result | None:
     """Runs every statement, and returns the rows of the last if it is one that has rows."""
+    if _NOT_TEXT.search(text):
+        raise InputError("The query is not UTF-8 text. Save it as UTF-8.")
     statements = connection.extract_statements(text)
     if not statements:
         raise InputError('The query is empty. Try "SELECT * FROM leaderboard", or "SHOW TABLES".')
@@ -30,8 +33,6 @@ def explaining_errors() -> Iterator[None]:
     """Rows are computed while they are read, so that belongs inside this block too."""
     try:
         yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
     except duckdb.Error as error:
         if missing := _MISSING_TABLE.search(str(error)):
             raise InputError(f"There is no view named {missing[1]!r}. {suggest(missing[1], VIEWS)}") from None

@@ -58,7 +58,7 @@ def sql(
     if save and query is not None:
         raise InputError(f"--save writes all views and takes no query, and there is no run at {query!r}.")
     if query is None and not save and not sys.stdin.isatty():
-        query = sys.stdin.read().removeprefix("\ufeff")
+        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
     connection = open_run(*runs, weights=named_numbers("--weight", weight), panel=panel, needed_by=query)
     if save:
         from sagebench.analysis.export import save_database

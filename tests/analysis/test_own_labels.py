@@ -84,6 +84,7 @@ def test_details_and_unknown_columns(location, tmp_path):
         (SHEET.replace("0,1,Angry", "0,2,Angry"), "turn 2 was not judged"),
         (SHEET + "bot-shop-0-zero-0,1,Angry,,\n", "row 6: an earlier row gives this turn another Mood"),
         (SHEET.replace("Angry,,9", "Angry,,9,3"), "row 4: it has more cells"),
+        (SHEET.replace("Angry", '"Angry'), "row 4: a quote is not closed"),
         (SHEET.replace("Receipt", "mood"), "twice"),
         ("dialogue_id,turn,Mood\nbot-shop-0-zero-0,1,\n", "no label and no grade"),
         ("", "no header"),

@@ -4,8 +4,10 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
+import time
 
 import duckdb
 import pytest
@@ -83,6 +85,21 @@ def test_the_shell_goes_on_after_an_error(location):
     assert "a;1000" in shown
 
 
+def test_ctrl_c_stops_a_long_query(cli, location, tmp_path):
+    started = tmp_path / "started.csv"
+    query = f"COPY (SELECT 1) TO '{started}'; SELECT sum(hash(i)) FROM range(1e13::BIGINT) AS t(i)"
+    with cli.start("sql", location, query) as process:
+        try:
+            while not started.exists() and process.poll() is None:
+                time.sleep(0.05)
+            time.sleep(0.2)
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 130
+
+
 def test_a_query_can_come_from_standard_input(cli, location):
     done = cli(
         "sql",
@@ -98,6 +115,7 @@ def test_a_query_can_come_from_standard_input(cli, location):
     ("arguments", "complaint"),
     [
         (["SELECT nope FROM leaderboard"], "nope"),
+        (["SELECT 'caf\udce9'"], "not UTF-8"),
         (["SELEC 1"], "syntax error"),
         (["SELECT model::INT FROM leaderboard", "--format", "json"], "Could not convert"),
         (["-- nothing", "--"], "empty"),
@@ -119,6 +137,7 @@ def test_a_damaged_part_is_named(cli, tmp_path, table, view):
     run.write()
     (tmp_path / table / "00000001-00000001.parquet").write_bytes(b"not parquet at all")
     assert "00000001-00000001.parquet" in cli("sql", tmp_path, f"FROM {view}", expect=2).stderr
+    assert "00000001-00000001.parquet" in cli("summary", tmp_path, expect=2).stderr
 
 
 def test_a_query_imports_nothing_heavy(location):

@@ -3,7 +3,6 @@
 import gc
 from itertools import permutations
 
-import duckdb
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -342,7 +341,7 @@ def test_a_connection_outlives_compaction(run):
 
 def test_no_extension_is_fetched(run):
     run.dialogue("m", 1, [turn()])
-    with pytest.raises(duckdb.Error, match="extension"):
+    with pytest.raises(InputError, match="extension"):
         run.query("FROM 'https://127.0.0.1:9/file.csv'")
     (row,) = run.query("SELECT current_setting('autoinstall_known_extensions') AS install")
     assert row == {"install": False}
