@@ -5,7 +5,6 @@ import signal
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 WIDE, NARROW = 1400, 390
@@ -56,28 +55,6 @@ class Tab:
             "rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))"
         )
         return [dict(zip(heads, row, strict=True)) for row in rows]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    """`visit(report's path or viewer's address)` opens a tab."""
-    tabs = []
-
-    def open_tab(place, width=WIDE):
-        tabs.append(Tab(browser, place if isinstance(place, str) else place.as_uri(), width))
-        return tabs[-1]
-
-    yield open_tab
-    problems = [problem for tab in tabs for problem in tab.problems]
-    for tab in tabs:
-        tab.page.close()
-    assert problems == []
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class SyntheticRun:
         self.models = [
             f"made-up/Synthetic-Agent-{n + 1:02}-235B-A22B-Instruct-2507-FP8" for n in range(models)
         ]
-        self.scenarios = {name: load_scenario(name) for name in scenarios or bundled_ids()}
+        self.scenarios = {each.id: each for each in map(load_scenario, scenarios or bundled_ids())}
         sweep = Sweep.model_validate(
             {"service": self.models, "sampling": {"cases": cases, "intensities": "all"}}
         )

@@ -1,16 +1,17 @@
 """The pages of a real run with planted faults: through Ray, HTTP, Parquet, DuckDB and a browser."""
 
+import json
+
 import pytest
-from browsing import NARROW, WIDE, browser, viewing, visit  # noqa: F401
+from browsing import NARROW, WIDE, Tab, chromium, viewing
 from conftest import query, value, write_sweep
 from mock_agents import flawless, right_answer
 from mock_server import MockServer, Raw
+from playwright.sync_api import expect
 from synthetic_run import SyntheticRun
 
 from sagebench.analysis import figures
 from sagebench.engine.procedure.rules import walk
-
-# ruff: noqa: F811
 
 PAGES = ["overview", "procedures", "behaviour", "dialogues", "run"]
 MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
@@ -43,6 +44,28 @@ AGENTS = {
     "lab/down": lambda request: Raw(500, MARKUP),
     HOSTILE: lambda request: right_answer(request) | {"chat": MARKUP, "now_path": ["step1", MARKUP]},
 }
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(report's path or viewer's address)` opens a tab."""
+    tabs = []
+
+    def open_tab(place, width=WIDE):
+        tabs.append(Tab(browser, place if isinstance(place, str) else place.as_uri(), width))
+        return tabs[-1]
+
+    yield open_tab
+    problems = [problem for tab in tabs for problem in tab.problems]
+    for tab in tabs:
+        tab.page.close()
+    assert problems == []
 
 
 @pytest.fixture(scope="module")
@@ -189,6 +212,7 @@ def test_report_and_viewer_find_the_same_dialogues(visit, report, viewer):
         assert served.text(".found b") == f"{count} dialogues", filters
     for tab in (embedded, served):
         assert "There is no order 'up'" in tab.go("dialogues", order="up").text(".failure")
+        assert "There is no model 'gone'" in tab.go("procedures", model="gone").text(".failure")
         tab.go("dialogues").page.fill("[name=q]", "onerror")
         assert tab.click("button").text(".found b") == "24 dialogues"
 
@@ -219,6 +243,34 @@ def test_a_sample_is_stated_and_still_leads_from_a_failing_node_to_examples(visi
     assert len(tab.rows(".leaderboard")) == 27
     assert "in this report's sample" in tab.click(".graph .failing").text(".found")
     assert tab.rows(".dialogues")
+
+
+def test_a_large_procedure_opens_at_its_worst_node_and_can_be_seen_whole(cli, visit, tmp_path):
+    def branch(number, answer):
+        child = 2 * number + answer
+        way = {"to": f"n{child}"} if child <= 300 else {"action": "Accept" if answer else "Refuse"}
+        return {"when": {f"Fact{number.bit_length()}": answer}, **way}
+
+    tree = {
+        "id": "tree",
+        "fields": {f"Fact{depth}": {"values": [True, False]} for depth in range(1, 10)},
+        "start": "n1",
+        "nodes": {
+            f"n{number}": {"branches": [branch(number, True), branch(number, False)]}
+            for number in range(1, 301)
+        },
+        "actions": ["Accept", "Refuse"],
+    }
+    (tmp_path / "tree.json").write_text(json.dumps(tree))
+    run = SyntheticRun(tmp_path / "run", models=1, scenarios=[str(tmp_path / "tree.json")]).store()
+    cli("report", run, "-o", tmp_path / "report.html", "--transcripts", 0)
+    tab = visit(tmp_path / "report.html").go("procedures")
+    nodes = tab.page.locator(".graph .node")
+    assert nodes.count() == 300
+    expect(tab.page.locator(f".graph [data-node={tab.text('.fault-head a')}]")).to_be_in_viewport()
+    expect(nodes.last).not_to_be_in_viewport()
+    tab.page.check("text=Show it whole")
+    expect(nodes.last).to_be_in_viewport()
 
 
 def test_the_viewer_follows_a_run_from_empty_to_half_failed(cli, visit, tmp_path):

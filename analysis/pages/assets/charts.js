@@ -1,7 +1,12 @@
 // Small SVG charts. An unknown value is left out, never drawn as 0.
 
 const linear = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
-const QUARTERS = [0, 0.25, 0.5, 0.75, 1];
+
+// The tenths that enclose the overall scores' intervals.
+function overallScale(entrants) {
+  const ends = entrants.flatMap((row) => [row.overall_low, row.overall_high]).filter((end) => end != null);
+  return ends.length ? [Math.floor(10 * Math.min(...ends)) / 10, Math.ceil(10 * Math.max(...ends)) / 10] : [0, 1];
+}
 
 function chart(width, height, label, ...children) {
   return svg("svg", { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label }, children);
@@ -15,7 +20,7 @@ function mark(kind, x, y, hint) {
 // A scale in one table cell: a span between two values, and marks given as [kind, value].
 function strip(label, span, spanKind, marks, [low, high] = [0, 1]) {
   const x = linear(low, high, 6, 194);
-  const ticks = QUARTERS.map(linear(0, 1, 6, 194));
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map(linear(0, 1, 6, 194));
   const picture = chart(200, 20, label,
     ticks.map((tick) => svg("line", { class: "grid", x1: tick, x2: tick, y1: 2, y2: 18 })),
     span.every((end) => end != null) && svg("line", { class: spanKind, x1: x(span[0]), x2: x(span[1]), y1: 10, y2: 10 }),
@@ -25,7 +30,7 @@ function strip(label, span, spanKind, marks, [low, high] = [0, 1]) {
 }
 
 function stripColumn(title, cell, [low, high] = [0, 1]) {
-  return { head: html("div", { class: "strip-head" }, muted(String(low)), title, muted(String(high))), cell };
+  return { head: html("div", { class: "strip-head" }, muted(String(low)), title, muted(String(high))), cell, kind: "picture" };
 }
 
 function scoreAxis(y, left, right, ticks = [0, 0.5, 1]) {
@@ -64,13 +69,15 @@ function costScatter(points) {
   const anyFree = paid.length < points.length;
   const logarithmic = linear(low, high, anyFree ? 130 : 64, 530);
   const x = (cost) => (cost > 0 ? logarithmic(Math.log10(cost)) : 70);
-  const y = linear(0, 1, 330, 14);
+  const [bottom, top] = overallScale(points.map((point) => point.entrant));
+  const y = linear(bottom, top, 330, 14);
+  const tenths = Array.from({ length: 11 }, (_, step) => step / 10).filter((tick) => tick >= bottom && tick <= top);
   const ticks = [...(anyFree ? [0] : []), ...Array.from({ length: high - low + 1 }, (_, step) => 10 ** (low + step))];
   return chart(560, 376, "Overall score against cost",
-    scoreAxis(y, 40, 552, QUARTERS),
+    scoreAxis(y, 40, 552, tenths),
     ticks.map((tick) => [
-      svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: y(0), y2: y(1) }),
-      svg("text", { x: x(tick), y: 348 }, `$${tick.toLocaleString("en-US", { maximumSignificantDigits: 1 })}`),
+      svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: y(bottom), y2: y(top) }),
+      svg("text", { x: x(tick), y: 348 }, tick < 0.01 || tick >= 1 ? `$${tick.toLocaleString("en-US", { maximumSignificantDigits: 1 })}` : dollars(tick)),
     ]),
     svg("text", { x: 296, y: 370 }, "Cost of 1,000 scored dialogues (log scale)"),
     points.map(({ cost, entrant }) =>

@@ -32,10 +32,10 @@ function section(title, lead, ...children) {
   return html("section", {}, html("h2", {}, title), lead && html("p", { class: "lead" }, lead), children);
 }
 
-// A column is { head, cell(row), hint, kind }. Its kind is a class: `number`, `name` or none.
+// A column is { head, cell(row), hint, kind, width }. Its kind is a class, such as `number` or `name`.
 function table(columns, rows, kind = "") {
   const heads = columns.map((column) =>
-    html("th", { scope: "col", class: column.kind, title: column.hint }, column.head));
+    html("th", { scope: "col", class: column.kind, title: column.hint, style: { width: column.width } }, column.head));
   const body = rows.map((row) =>
     html("tr", {}, columns.map((column) => html("td", { class: column.kind }, column.cell(row)))));
   return html("div", { class: "scrolls" },

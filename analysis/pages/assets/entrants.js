@@ -35,7 +35,9 @@ function entrantPicker(data, chosen, onPick, any) {
 }
 
 function askedEntrant(data, { model, agent_style }) {
-  return data.leaderboard.find((row) => row.model === model && (!agent_style || row.agent_style === agent_style));
+  const found = data.leaderboard.find((row) => row.model === model && (!agent_style || row.agent_style === agent_style));
+  if (model && !found) throw new Error(`There is no model '${model}' in this run.`);
+  return found;
 }
 
 // The nodes at which turns first leave the procedure, the most such turns first.
@@ -54,8 +56,8 @@ function chosenPair(data, parameters) {
   const entrant = askedEntrant(data, parameters)
     ?? candidates.find((each) => each.baseline === candidates[0].baseline && failingNodes(data, each).length)
     ?? candidates[0];
-  const scenario = scenarioOf(data, parameters.scenario)
-    ?? scenarioOf(data, failingNodes(data, entrant)[0]?.scenario)
-    ?? data.scenarios[0];
+  const id = parameters.scenario ?? failingNodes(data, entrant)[0]?.scenario ?? data.scenarios[0].id;
+  const scenario = scenarioOf(data, id);
+  if (!scenario) throw new Error(`There is no scenario '${id}' in this run.`);
   return { entrant, scenario };
 }

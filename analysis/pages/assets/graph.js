@@ -1,5 +1,7 @@
 // Paints a procedure, laid out by drawing.py, with one model's faults.
 
+const LARGE_GRAPH = 1400; // pixels
+
 function causeText(node) {
   if (!node.transition_divergences) return "wrong label";
   if (!node.label_divergences) return "wrong transition";
@@ -40,8 +42,11 @@ function leafShape(box) {
 
 function arrowShape(arrow, missed) {
   const edge = missed.find((each) => each.node === arrow.node && each.target === arrow.target);
-  return svg("path", { d: arrow.path, class: edge ? "arrow missed" : "arrow", "marker-end": `url(#${edge ? "missed" : "plain"})` },
-    edge && svg("title", {}, `Missed on ${count(edge.first_divergences)} of ${counted(edge.visits, "turn")}`));
+  if (!edge) return svg("path", { d: arrow.path, class: "arrow", "marker-end": "url(#plain)" });
+  const share = 1 - edge.accuracy;
+  const style = { strokeWidth: 1.2 + 2 * share, stroke: shade(FAULT_RAMP, 0.42 + 0.38 * share).background };
+  return svg("path", { d: arrow.path, class: "arrow missed", "marker-end": "url(#missed)", style },
+    svg("title", {}, `The way to ${arrow.target} was missed on ${count(edge.first_divergences)} of ${counted(edge.visits, "turn")}`));
 }
 
 function arrowhead(id) {
@@ -59,7 +64,7 @@ function procedureGraph(data, entrant, scenario) {
     viewBox: `0 0 ${width} ${height}`,
     role: "group",
     "aria-label": `${scenario.title}: where ${entrantText(entrant)} first leaves the procedure`,
-    style: { maxWidth: `${width}px`, minWidth: `${Math.round(width * 0.78)}px` },
+    style: { maxWidth: `${width}px`, minWidth: `${Math.round(width * 0.78)}px` }, // any smaller is unreadable
   },
   svg("defs", {}, arrowhead("plain"), arrowhead("missed")),
   shapes.sort((a, b) => a.classList.length - b.classList.length), // missed branches lie on top
@@ -72,7 +77,9 @@ function procedureGraph(data, entrant, scenario) {
     const scale = picture.clientWidth / width;
     frame.scrollTo((focus.x + focus.width / 2) * scale - frame.clientWidth / 2, focus.y * scale - frame.clientHeight / 2);
   });
-  return html("figure", {}, frame, legend(
+  const whole = html("input", { type: "checkbox", onchange: () => frame.classList.toggle("whole", whole.checked) });
+  const large = width > LARGE_GRAPH || height > LARGE_GRAPH;
+  return html("figure", {}, large && html("label", { class: "toggle" }, whole, "Show it whole"), frame, legend(
     [faultRamp(), "of turns first go wrong here"], ["right", "always right"], ["unvisited", "not reached"],
-    ["missed", "branch that was missed"], ["action", "action"]));
+    ["missed", "missed branch, thicker if often"], ["action", "action"]));
 }

@@ -16,7 +16,9 @@ function scoreCell(row, metric, href) {
 }
 
 function heatTable(data, columns, addressOf) {
-  return table([entrantColumn(addressOf), ...columns.map((column) => ({ ...column, kind: "heat" }))], data.leaderboard, "heatmap");
+  const width = `${Math.min(74 / columns.length, 20)}%`;
+  const cells = columns.map((column) => ({ ...column, kind: "heat", width }));
+  return table([entrantColumn(addressOf), ...cells], data.leaderboard, "heatmap");
 }
 
 function scenarioHeatmap(data, parameters) {

@@ -6,7 +6,7 @@ const PAGES = new Map([
   ["behaviour", { title: "Behaviour", build: behaviourPage }],
   ["dialogues", { title: "Dialogues", build: dialoguesPage }],
   ["dialogue", { title: "Dialogue", build: dialoguePage, under: "dialogues" }],
-  ["run", { title: "About this run", build: runPage }],
+  ["run", { title: "About", build: runPage }],
 ]);
 const POLL_MS = 5000;
 
@@ -27,7 +27,7 @@ function showHeader(data, page) {
   ];
   document.title = `${PAGES.get(page)?.title ?? "Not found"} · ${data.run.name} · sagebench`;
   document.querySelector("header").replaceChildren(
-    html("div", {}, html("h1", {}, muted("sagebench "), data.run.name), html("p", {}, about.join(" · "), " ", liveStatus)),
+    html("div", {}, html("h1", {}, muted("sagebench "), data.run.name), html("p", {}, about.map((fact) => [html("span", {}, fact), " "]), liveStatus)),
     html("nav", { "aria-label": "Sections" }, [...PAGES].filter(([, each]) => !each.under).map(([name, each]) =>
       html("a", { href: address(name), "aria-current": name === current && "page" }, each.title))));
 }
@@ -80,7 +80,7 @@ async function followRun() {
   try {
     const stale = (await source.version()) !== runData?.version;
     // Building anew would close what is open, or drop what is being typed.
-    const paused = stale && (document.hidden || main.querySelector("input:focus, details[open], select:is(:open)"));
+    const paused = stale && (document.hidden || main.querySelector("input:is(:focus, :checked), details[open], select:is(:open)"));
     if (stale && !paused) {
       runData = await source.overview();
       if (shownPage === "dialogue") showHeader(runData, shownPage);

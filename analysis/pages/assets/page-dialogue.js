@@ -12,7 +12,7 @@ function message(kind, speaker, text, ...more) {
 }
 
 function unscoredTurn(scenario, turn) {
-  const steps = [...(turn.agent_path ?? []).map((name) => nodeTitle(scenario, name)), turn.agent_action ?? "no action yet"];
+  const steps = [...(turn.agent_path ?? []).map((name) => nodeTitle(scenario, name)), turn.agent_action ?? "no action"];
   return html("div", { class: "verdict" }, muted("Not scored.", !turn.format_error && ` The agent stated: ${steps.join(" → ")}`));
 }
 

@@ -5,16 +5,17 @@ function weakestStep(data, entrant) {
   if (!node) return muted(rowsOf(data.node_metrics, entrant).length ? "none" : UNKNOWN);
   return [
     link(procedureAddress(entrant, node.scenario), node.title ?? node.node),
-    below(`${scenarioOf(data, node.scenario).title}, ${percent(1 - node.accuracy)} wrong`),
+    " ",
+    html("span", { class: "tag", style: faultShade(node), title: "The share of its turns that go wrong" }, percent(1 - node.accuracy)),
+    below(scenarioOf(data, node.scenario).title),
   ];
 }
 
 function leaderboard(data) {
   const range = (row) => (row.overall_low == null ? UNKNOWN : `${score(row.overall_low)}–${score(row.overall_high)}`);
-  const ends = data.leaderboard.flatMap((row) => [row.overall_low, row.overall_high]).filter((end) => end != null);
-  const scale = ends.length ? [Math.floor(10 * Math.min(...ends)) / 10, Math.ceil(10 * Math.max(...ends)) / 10] : [0, 1];
+  const scale = overallScale(data.leaderboard);
   const columns = [
-    numberColumn("Rank", (row) => count(row.rank), "1 plus the number of models that are clearly better."),
+    numberColumn("Rank", (row) => count(row.rank)),
     entrantColumn(),
     numberColumn("Overall", (row) => [html("b", {}, score(row.overall)), row.overall != null && below(range(row))], MEANINGS.overall),
     { ...scoredColumn(), cell: (row) => html("a", { href: dialoguesAddress(row), class: row.scored < row.planned && "short" }, scoredOfPlanned(row)) },
@@ -26,7 +27,7 @@ function leaderboard(data) {
     { head: "Weakest step", kind: "step", cell: (row) => weakestStep(data, row) },
   ];
   return section("Leaderboard", null, table(columns, data.leaderboard, "leaderboard"),
-    footnote("Models that cannot be told apart on the same cases share a rank, and one with too few scores has none. ",
+    footnote("A rank is 1 plus the number of models that are clearly better on the same cases; a model with too few scores has none. ",
       "A dash means unknown. The weakest step is where the most turns first go wrong. ", link(address("run"), "What the scores mean")));
 }
 

@@ -18,7 +18,7 @@ function pathList(scenario, { path, action, outputs, wrongFrom = Infinity, forkA
     return html("li", { class: place >= wrongFrom ? "wrong" : place === forkAt && "fork" }, title, title !== name && muted(` ${name}`));
   });
   const last = html("li", { class: `${action == null ? "open" : "final"} ${steps.length >= wrongFrom ? "wrong" : ""}` },
-    action ?? "no action yet", assignments(outputs).map((text) => below(text)));
+    action ?? "no action", assignments(outputs).map((text) => below(text)));
   return html("ol", { class: "path" }, steps, last);
 }
 
@@ -35,9 +35,12 @@ function pathsSideBySide(scenario, turn) {
 function labelTables(turn, votes) {
   const [panel, reference, agent] = [turn.panel_labels, turn.reference_labels, turn.agent_labels].map(asMap);
   const fields = [...new Set([...reference.keys(), ...agent.keys()])];
-  const agentCell = (field) => (panel.has(field) && panel.get(field) !== agent.get(field)
-    ? html("b", { class: "wrong" }, `✗ ${spelled(agent.get(field) ?? "no label")}`)
-    : spelled(agent.get(field)));
+  const agentCell = (field) => {
+    const [given, due] = [agent.get(field), reference.get(field)];
+    if (due == null || given === due) return spelled(given);
+    if (panel.has(field)) return html("b", { class: "wrong" }, `✗ ${spelled(given ?? "no label")}`);
+    return given == null ? UNKNOWN : [html("span", { class: "wrong" }, spelled(given)), muted(" not counted")];
+  };
   const referenceCell = (field) =>
     [spelled(reference.get(field)), reference.get(field) != null && !panel.has(field) && muted(" default")];
   const voteCell = (vote, field) => (vote.labels ? spelled(asMap(vote.labels).get(field) ?? "not shown") : "abstained");
