@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TREE := build/tree
 
-.PHONY: install dev browser demo test test-live lint format bench submit constraints clean
+.PHONY: install dev browser demo test test-live lint format bench rivals submit constraints clean
 
 install: $(VENV)/.installed
 dev: $(VENV)/.dev
@@ -49,6 +49,11 @@ format: dev
 
 bench: dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Optional: with these installed, `make bench` measures them too.
+rivals:
+	$(PYTHON) -m venv .venv-rivals
+	.venv-rivals/bin/pip install --quiet inspect-ai litellm openai
 
 # make submit SWEEP=sweep.yaml ADDRESS=http://head:8265 OUT=s3://bucket/run
 submit: install

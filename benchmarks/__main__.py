@@ -1,0 +1,142 @@
+"""`make bench`, or `make bench ARGS="cpu crowd"` for some of its parts. Run it on an otherwise idle machine."""
+
+import asyncio
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import driver, queries
+from benchmarks.meter import measure
+from benchmarks.sweeps import CALLS_PER_DIALOGUE, COMMAND, RIVALS_PYTHON, Trial, rig
+
+missed: list[str] = []
+
+
+def show(figure: str, measured: str, target: str = "", met: bool = True) -> None:
+    verdict = f"target {target}: {'met' if met else 'MISSED'}" if target else ""
+    print(f"  {figure:<48} {measured:<44} {verdict}".rstrip(), flush=True)
+    if not met:
+        missed.append(figure)
+
+
+def cpu_ms(small: Trial, large: Trial, kind: str | None = None) -> float:
+    """CPU for each further call. Start-up is in both trials, and cancels."""
+    before, after = (each.usage.cpu_by_kind[kind] if kind else each.usage.cpu for each in (small, large))
+    return 1000 * (after - before) / (large.calls - small.calls)
+
+
+def cpu() -> None:
+    """2,000 dialogues in flight at 1 s latency: 2,000 dialogues against 8,000"""
+    with rig(latency=1) as bench:
+        bare = [bench.other("bare", dialogues, 2000) for dialogues in (2000, 8000)]
+        show(
+            "bare aiohttp: CPU a call",
+            f"{cpu_ms(*bare):.3f} ms, requests of {bare[0].request_bytes / bare[0].calls:.0f} bytes",
+        )
+        show("bare aiohttp: wall time", f"{bare[0].calling_s:.1f} s, peak {bare[0].peak_calls:,} calls")
+        costs = {}
+        for name, metered in (("sagebench", False), ("with limits and a budget", True)):
+            ours = [bench.ours(dialogues, 2000, metered) for dialogues in (2000, 8000)]
+            costs[name] = cpu_ms(*ours)
+            ratio, wall = costs[name] / cpu_ms(*bare), ours[0].calling_s / bare[0].calling_s
+            size = ours[0].request_bytes / ours[0].calls
+            show(
+                f"{name}: CPU a call",
+                f"{costs[name]:.3f} ms, {ratio:.2f} x bare, {size:.0f} bytes",
+                "2 x",
+                ratio <= 2,
+            )
+            show(
+                "  of which",
+                ", ".join(f"{kind} {cpu_ms(*ours, kind):.3f}" for kind in ("command", "actors", "ray")),
+            )
+            show(
+                f"{name}: wall time",
+                f"{ours[0].calling_s:.1f} s, {wall:.2f} x bare, peak {ours[0].peak_calls:,}",
+                "1.25 x",
+                wall <= 1.25,
+            )
+        written = driver.writer_dialogues_per_second(Path(ours[0].command[-1]))
+        show("the writer alone", f"{written:,.0f} dialogues a second")
+        permits = asyncio.run(driver.limiter_permits_per_second())
+        show("the limiter alone", f"{permits / CALLS_PER_DIALOGUE:,.0f} dialogues a second")
+        if not RIVALS_PYTHON.exists():
+            show("Inspect AI and LiteLLM", "not measured: `make rivals` installs them")
+            return
+        for rival in ("inspect", "litellm"):  # at a concurrency that they can keep up with
+            theirs = cpu_ms(*(bench.other(rival, dialogues, 100) for dialogues in (100, 400)))
+            ratio = theirs / costs["sagebench"]
+            target = ("20 x", ratio >= 20) if rival == "inspect" else ()
+            show(f"{rival}, 100 in flight: CPU a call", f"{theirs:.2f} ms, {ratio:.0f} x ours", *target)
+
+
+def crowd() -> None:
+    """10,000 dialogues in flight at 5 s latency"""
+    with rig(latency=5) as bench:
+        trial = bench.ours(10_000, 10_000)
+    show("calls at once, as the server counts", f"{trial.peak_calls:,}", "10,000", trial.peak_calls >= 10_000)
+    show("memory of all processes", f"{trial.usage.peak_mb:,.0f} MB", "2,500 MB", trial.usage.peak_mb < 2500)
+    show("wall time", f"{trial.calling_s:.0f} s (ideal {5 * CALLS_PER_DIALOGUE} s)")
+
+
+def scale() -> None:
+    """100,000 dialogues against 10,000, both with 1,000 in flight and no latency"""
+    with rig(latency=0) as bench:
+        small, large = (bench.ours(dialogues, 1000) for dialogues in (10_000, 100_000))
+        resumed = measure(large.command)
+    longer, larger = large.usage.seconds / small.usage.seconds, large.usage.peak_mb / small.usage.peak_mb
+    show(
+        "time",
+        f"{large.usage.seconds:.0f} s against {small.usage.seconds:.0f} s, {longer:.1f} x",
+        "11 x",
+        longer <= 11,
+    )
+    sizes = f"{large.usage.peak_mb:,.0f} MB against {small.usage.peak_mb:,.0f} MB"
+    show("memory", f"{sizes}, {larger:.2f} x", "1.2 x", larger <= 1.2)
+    show("calls a second", f"{large.calls / large.calling_s:,.0f}")
+    show(
+        "resuming the finished run, summary included",
+        f"{resumed.seconds:.1f} s",
+        "10 s",
+        resumed.seconds < 10,
+    )
+
+
+def sql() -> None:
+    """Queries over 1,000,000 turns, through the command line"""
+    for figure, seconds in queries.measure().items():
+        target = 1 if figure.startswith("small") else 3
+        show(figure.removesuffix("_s").replace("_", " "), f"{seconds:.2f} s", f"{target} s", seconds < target)
+
+
+def startup() -> None:
+    """Commands that hold no dialogue: the median of five"""
+    with rig(latency=0) as bench:
+        run = bench.ours(100, 100).command[-1]
+        for arguments in (
+            ["--help"],
+            ["scenario", "check", "airline_refund"],
+            ["sql", run, "FROM leaderboard"],
+        ):
+            seconds = statistics.median(_seconds([COMMAND, *arguments]) for _ in range(5))
+            show(" ".join(arguments).replace(run, "RUN"), f"{seconds:.2f} s", "1 s", seconds < 1)
+
+
+def _seconds(command: list[str]) -> float:
+    started = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (cpu, crowd, scale, sql, startup)}
+    if unknown := set(sys.argv[1:]) - parts.keys():
+        sys.exit(f"Unknown part: {', '.join(unknown)}. The parts are {', '.join(parts)}.")
+    os.environ.pop("RAY_ADDRESS", None)  # another cluster's CPU would go uncounted
+    for name in sys.argv[1:] or parts:
+        print(f"{name}: {parts[name].__doc__}", flush=True)
+        parts[name]()
+    sys.exit(f"Missed: {'; '.join(missed)}" if missed else 0)

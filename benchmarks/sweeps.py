@@ -1,0 +1,112 @@
+"""One workload, run through the real command and through other clients against one mock server."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+from benchmarks.clients import JUDGES, TURNS
+from benchmarks.meter import Usage, measure
+from sagebench import load_scenario, open_run
+from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.templates import Templates, bundled_prompts
+from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.store.records import to_json
+
+COMMAND = str(Path(sys.executable).with_name("sagebench"))
+RIVALS_PYTHON = Path(os.environ.get("RIVALS", ".venv-rivals"), "bin/python")
+SCENARIOS = ("telecom_package", "online_education")
+ROUTES = 25
+CALLS_PER_DIALOGUE = 2 * TURNS + len(JUDGES)
+
+
+@dataclass
+class Trial:
+    usage: Usage
+    calls: int
+    request_bytes: int
+    peak_calls: int
+    calling_s: float  # from the first call to the last answer, as the server saw them
+    command: list[str]
+
+
+class Rig:
+    def __init__(self, url: str, folder: Path) -> None:
+        self._url = url
+        self._folder = folder
+        self._numbers = count()
+        (folder / "prompts.json").write_text(json.dumps(list(_real_prompts())))
+
+    def ours(self, dialogues: int, concurrency: int, metered: bool = False) -> Trial:
+        """With `metered`, every call needs a permit: there are limits and a budget, too high to ever bind."""
+        limits = {"requests_per_minute": 10**7, "tokens_per_minute": 10**11, "max_concurrency": 10**5}
+        model = {"endpoint": "lab", "price": {"input": 1, "output": 2}}
+        sweep = {
+            "endpoints": {"lab": {"base_url": f"{self._url}/v1", **(limits if metered else {})}},
+            "models": dict.fromkeys(("user", "service", *JUDGES), model),
+            "service": "service",
+            "user": "user",
+            "judges": JUDGES,
+            "scenarios": SCENARIOS,
+            "sampling": {"strategy": "routes", "cases": dialogues // ROUTES},
+            "max_turns": TURNS,
+            "scored_turns": "last",
+            "concurrency": concurrency,
+            "budget_usd": 10**5 if metered else None,
+        }
+        run = self._folder / f"run-{next(self._numbers)}"
+        run.with_suffix(".json").write_text(json.dumps(sweep))
+        trial = self._trial([COMMAND, "run", str(run.with_suffix(".json")), "--out", str(run)], dialogues)
+        counts = (
+            "SELECT (SELECT scored FROM leaderboard), (SELECT count(*) FROM calls WHERE role <> 'preflight')"
+        )
+        if (stored := open_run(run, needed_by=counts).execute(counts).fetchone()) != (dialogues, trial.calls):
+            raise SystemExit(f"Stored {stored} dialogues and calls, not {dialogues} and {trial.calls}.")
+        return trial
+
+    def other(self, client: str, dialogues: int, concurrency: int) -> Trial:
+        python = sys.executable if client == "bare" else str(RIVALS_PYTHON)
+        script, prompts = Path(__file__).with_name("clients.py"), self._folder / "prompts.json"
+        arguments = (script, client, f"{self._url}/v1", prompts, dialogues, concurrency)
+        return self._trial([python, *map(str, arguments)], dialogues)
+
+    def _trial(self, command: list[str], dialogues: int) -> Trial:
+        usage = measure(command)
+        seen = json.load(build_opener(ProxyHandler({})).open(f"{self._url}/stats"))
+        if seen["calls"] != dialogues * CALLS_PER_DIALOGUE:
+            raise SystemExit(
+                f"{' '.join(command)} made {seen['calls']} calls, not {dialogues * CALLS_PER_DIALOGUE}."
+            )
+        return Trial(
+            usage, seen["calls"], seen["request_bytes"], seen["peak"], seen["last"] - seen["first"], command
+        )
+
+
+@contextmanager
+def rig(latency: float) -> Iterator[Rig]:
+    server = subprocess.Popen([sys.executable, "-m", "benchmarks.mock", str(latency)], stdout=subprocess.PIPE)
+    try:
+        with tempfile.TemporaryDirectory(prefix="sagebench-bench-") as folder:
+            yield Rig(f"http://127.0.0.1:{int(server.stdout.readline())}", Path(folder))
+    finally:
+        server.kill()
+        server.wait()
+
+
+def _real_prompts() -> Iterator[dict[str, str]]:
+    for name in SCENARIOS:
+        casebook = Casebook(load_scenario(name), "routes", 0)
+        prompts = Prompts(casebook.scenario, Templates(bundled_prompts()), TURNS)
+        for case in (casebook.case(target, 0) for target in casebook.targets):
+            yield {
+                "user": prompts.user(case, case.intent.intensity),
+                "service": prompts.service(to_json(case.record)),
+                "judge": prompts.judge(label=True, grade=True),
+            }
