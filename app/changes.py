@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from sagebench.engine.errors import InputError
+from sagebench.engine.planning.plan import Plan
 from sagebench.engine.procedure.scenario import INTENSITIES
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
@@ -15,8 +16,8 @@ from sagebench.engine.store.manifest import Manifest
 SHOWN_LINES = 30
 
 
-def refuse_changes(before: Manifest, now: Manifest, history: History) -> None:
-    if lines := _limited(_changes(before, now, history)):
+def refuse_changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> None:
+    if lines := _limited(_changes(before, now, plan, history)):
         raise InputError(
             f"This sweep differs from the one that the run's results came from:\n{lines}\n"
             "Undo that, or give another --out. A changed model can also join this run under a new name."
@@ -31,10 +32,13 @@ def refuse_changes(before: Manifest, now: Manifest, history: History) -> None:
         )
 
 
-def _changes(before: Manifest, now: Manifest, history: History) -> Iterator[str]:
+def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> Iterator[str]:
     for key in ("seed", "mode"):
         yield from _differences(key, before.sweep[key], now.sweep[key])
-    yield from _shrinkage(before.sweep["sampling"], now.sweep["sampling"])
+    if (shrunk := list(_shrinkage(before.sweep["sampling"], now.sweep["sampling"]))) and _drops(
+        plan, history
+    ):
+        yield from shrunk
     for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
         old, new = before.scenarios[name], now.scenarios[name]
         yield from _differences(f"scenario {name}", old, new)
@@ -53,7 +57,6 @@ def _changes(before: Manifest, now: Manifest, history: History) -> Iterator[str]
 
 
 def _shrinkage(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """Sampling may grow, but must keep every dialogue that was planned."""
     kept = {
         "cases": new["cases"] >= old["cases"],
         "repeats": new["repeats"] >= old["repeats"],
@@ -63,6 +66,14 @@ def _shrinkage(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     }
     for key in (key for key, holds in kept.items() if not holds):
         yield f"sampling.{key}: {_shown(old[key] or 'intent')} -> {_shown(new[key] or 'intent')} (it may only grow)"
+
+
+def _drops(plan: Plan, history: History) -> bool:
+    """Whether a stored dialogue is not in the plan."""
+    stored = history.held | history.failed
+    for model, scenario in history.stored_by:
+        stored.difference_update(each.dialogue_id for each in plan.dialogues(model, [scenario]))
+    return bool(stored)
 
 
 def _differences(where: str, old: Any, new: Any) -> Iterator[str]:

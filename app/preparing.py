@@ -85,7 +85,7 @@ def prepare_run(given: SweepFile, stored: Manifest | None, history: History) -> 
         sessions=setup.session,
     )
     if stored:
-        refuse_changes(stored, manifest, history)
+        refuse_changes(stored, manifest, setup.plan, history)
         manifest.served = _still_served(stored, manifest, history)
         if panel_id != stored.panel and stored.panel in history.panels:
             notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")

@@ -91,11 +91,13 @@ def rejudge(
 ) -> RunResult:
     """Judges a run's stored dialogues with the sweep's panel. Earlier verdicts stay."""
     folder = RunFolder(run)
-    service = folder.manifest().service
-    given = SweepFile(sweep, flags, fallback={"service": service})
+    manifest = folder.manifest()
+    service = manifest.service
+    as_before = {key: manifest.sweep[key] for key in ("scored_turns", "blind_labels")}
+    given = SweepFile(sweep, flags, fallback={"service": service, **as_before})
 
     def prepare(stored: Manifest | None, history: History) -> Prepared:
-        return prepare_rejudge(given, stored or folder.manifest(), history)
+        return prepare_rejudge(given, stored or manifest, history)
 
     return _session(
         folder, prepare, Selection(service, talk=False), address, send_keys, observer or _Logger()
@@ -132,11 +134,11 @@ def _session(
             for text in prepared.warnings:
                 observer.warn(text)
             history.find_unjudged(setup.panel)
-            if not history.unjudged_by and setup.sweep.budget_usd is None:
-                reading.close()  # so that compaction may delete what it replaces
             writer = Writer(folder)
             coordinator = Coordinator(setup, selection, history, prepared.manifest, writer, observer)
             writer.save_manifest(prepared.manifest)
+            if not (selection.judge and history.unjudged_by):
+                reading.close()  # so that compaction may delete what it replaces
             progress = coordinator.progress
             left = progress.total - progress.done
             observer.note(f"{_absolute(folder.location)}: {left:,} of {progress.total:,} dialogues to go.")

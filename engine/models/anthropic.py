@@ -19,9 +19,8 @@ class Anthropic:
         return "/messages" if base_url.endswith("/v1") else "/v1/messages"
 
     def headers(self, key: str | None) -> dict[str, str]:
-        # Anthropic's own client sends a bearer token; servers that copy the API still look for x-api-key.
-        login = {"Authorization": f"Bearer {key}", "x-api-key": key} if key else {}
-        return {"anthropic-version": "2023-06-01", **login}
+        # Version 2026-10-21 refuses a temperature for every model, and the method sets one where it can.
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
     def options(self, stream: bool, structured: str, schema: Mapping[str, Any] | None) -> dict[str, Any]:
         options: dict[str, Any] = {"stream": True} if stream else {}

@@ -156,6 +156,8 @@ class Catalog:
             raise InputError(
                 f"endpoint {name} needs a base_url" + (f", or {variable} set." if variable else ".")
             )
+        if settings.api_key_env and any(urlsplit(url).username for url in settings.base_url):
+            raise InputError(f"endpoint {name} has a login in its base_url and an api_key_env. Keep one.")
         hosted = not settings.free and (bool(preset) or not all(map(is_private, settings.base_url)))
         return Endpoint(name, settings, self._certificates(name, settings), price_list, hosted), quirks
 

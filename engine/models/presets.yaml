@@ -29,7 +29,7 @@ presets:
     api_key_env: ANTHROPIC_API_KEY
     price_list: anthropic
     quirks:
-      # The Messages API has dropped temperature. Only the older models still take it.
+      # From Claude 4.7 on, models refuse any temperature but their own.
       - {match: '^(?!claude-(3|[a-z]+-4-([0156]|2025)))', omit: [temperature], params: {max_tokens: 16384}}
 
   gemini:

@@ -74,12 +74,18 @@ class Backlog:
         needed = {name for queue in self._queues.values() if queue.left for name in queue.needs}
         return needed | (self.judges if self._judging and self.size else set())
 
-    def blocked(self, parked: Collection[str]) -> bool:
-        """Whether every model that was asked for waits on a parked one."""
-        if self._queues and not self._stored_left:
-            return all(not queue.needs.isdisjoint(parked) for queue in self._queues.values())
+    def could_go_on(self, parked: Collection[str]) -> bool:
+        """Whether any work is left that needs no parked model."""
         talk = any(queue.left and queue.needs.isdisjoint(parked) for queue in self._queues.values())
-        return not talk and not self.judges.isdisjoint(parked)
+        return talk or (bool(self._fresh or self._stored_left) and self.judges.isdisjoint(parked))
+
+    def all_blocked(self, parked: Collection[str]) -> bool:
+        """Whether each service model that was asked for is held up by a parked model."""
+        judges_out = self._judging and not self.judges.isdisjoint(parked)
+        return all(
+            not queue.needs.isdisjoint(parked) if queue.left else judges_out
+            for queue in self._queues.values()
+        )
 
     def slots(self, job: Job) -> int:
         """A job takes one slot of `concurrency` for each call that it makes at once."""

@@ -185,10 +185,10 @@ class Coordinator:
             return "done"
         if self.interrupted:
             return "interrupted"
-        if parked and not self._recorded and self._backlog.blocked(parked):
+        if parked and not self._recorded and self._backlog.all_blocked(parked):
             return "nothing_ran"
-        unaffordable = self._backlog.size and not self._backlog.blocked(parked)
-        return "over_budget" if self._budget and (self._budget.refused or unaffordable) else "incomplete"
+        stopped_short = not self.draining and self._backlog.could_go_on(parked)
+        return "over_budget" if self._budget and (self._budget.refused or stopped_short) else "incomplete"
 
     def _next_job(self, free: int, concurrency: int) -> Job | None:
         backlog, roster = self._backlog, self.roster

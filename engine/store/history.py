@@ -27,6 +27,7 @@ class History:
     def __init__(self, files: Mapping[Table, Sequence[str]]) -> None:
         self._files = files
         self.held: set[str] = set()  # dialogues that are never held again
+        self.failed: set[str] = set()  # those with a failed attempt
         self.held_by: Counter[tuple[str, str]] = Counter()  # model, scenario
         self.stored_by: Counter[tuple[str, str]] = Counter()  # the same, failed attempts included
         self.unjudged_by: Counter[str] = Counter()
@@ -37,7 +38,9 @@ class History:
             "dialogues", "dialogue_id", "model", "scenario", "failure"
         ):
             self.stored_by[model, scenario] += 1
-            if failure not in RETRIED:
+            if failure in RETRIED:
+                self.failed.add(dialogue_id)
+            else:
                 self.held.add(dialogue_id)
                 self.held_by[model, scenario] += 1
         self.panels = {

@@ -127,9 +127,9 @@ def test_requests_and_parsing_agree_with_the_anthropic_package(server, stream):
 
     mine, official = server.requests
     assert (mine.path, mine.body) == (official.path, official.body)
-    assert all(
-        mine.headers[name] == official.headers[name] for name in ("authorization", "anthropic-version")
-    )
+    # The package speaks a later version, whose only changes for us are this header and the loss of temperature.
+    assert official.headers["authorization"] == f"Bearer {mine.headers['x-api-key']}"
+    assert mine.headers["anthropic-version"] == "2023-06-01"
     assert (ours.reasoning, ours.text, ours.served_model) == (
         theirs.content[0].thinking,
         theirs.content[1].text,

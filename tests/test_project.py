@@ -1,0 +1,168 @@
+"""The project's shape: who imports what, what an installation holds, and whether the docs are true."""
+
+import ast
+import os
+import re
+import shlex
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, value
+
+from sagebench import load_scenario
+from sagebench.engine.models import settings
+from sagebench.engine.models.catalog import presets
+from sagebench.engine.models.faults import Fault
+from sagebench.engine.planning import sweep
+from sagebench.engine.procedure import schema
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def blocks(text, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text)
+
+
+def imports(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield "." * node.level + (node.module or "")
+
+
+@pytest.mark.parametrize("folder", ["engine", "scenarios", "cluster", "analysis"])
+def test_a_layer_imports_only_itself_and_the_engine(folder):
+    ours = {name for name in imports(folder) if name.startswith(("sagebench", "."))}
+    assert ours and all(name.startswith((f"sagebench.{folder}", "sagebench.engine")) for name in ours)
+
+
+@pytest.mark.parametrize(("library", "home"), [("ray", "cluster"), ("duckdb", "analysis")])
+def test_ray_and_duckdb_have_one_home_each(library, home):
+    folders = ("app", "engine", "scenarios", "cluster", "analysis")
+    assert [f for f in folders if any(name.split(".")[0] == library for name in imports(f))] == [home]
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["scenario", "check", "airline_refund"], ["plan", "--model", "builtin/random"]]
+)
+def test_commands_that_hold_no_dialogue_do_not_import_ray(cli, arguments):
+    imported = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert re.search(r"\| +typer\n", imported) and not re.search(r"\| +(ray|duckdb)\n", imported)
+
+
+def test_installed_from_a_git_url_it_runs_beside_the_users_own_files(tmp_path):
+    """pip builds the wheel from the clone, so this shows what the wheel holds."""
+    source, target, work = tmp_path / "source", tmp_path / "installed", tmp_path / "work"
+    source.mkdir()
+    for name in ("app", "engine", "scenarios", "cluster", "analysis"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    git = [
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        subprocess.run([*git, *step], cwd=source, check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", target], check=True)
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-build-isolation",
+        "--ignore-installed",
+    ]
+    (packages,) = target.glob("lib/*/site-packages")
+    subprocess.run([*pip, "--target", packages, f"git+{source.as_uri()}"], check=True)
+    # The dependencies come from this environment. Its editable sagebench does not: that is a .pth file.
+    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
+
+    (work / "scenarios").mkdir(parents=True)
+    for name in ("analysis.py", "engine.py", "scenarios/__init__.py"):
+        (work / name).write_text("raise SystemExit('the user\\'s own file was imported')")
+    shutil.copy(ROOT / "examples/hotel.yaml", work / "scenarios")
+    program = (
+        "import asyncio, sagebench\n"
+        "assert 'installed' in sagebench.__file__\n"
+        "async def as_in_a_notebook():\n"
+        "    scenarios = ['scenarios/hotel.yaml', 'telecom_package']\n"
+        "    sweep = {'service': 'builtin/oracle', 'scenarios': scenarios, 'workers': 1}\n"
+        "    return sagebench.run_sweep(sweep, 'run')\n"
+        "assert asyncio.run(as_in_a_notebook()).status == 'done'"
+    )
+    python = target / "bin/python"
+    subprocess.run([python, "-c", program], cwd=work, check=True, env=os.environ | {"HOME": str(work)})
+    subprocess.run([python, "-m", "sagebench", "report", "run", "-o", "run.html"], cwd=work, check=True)
+    assert value(work / "run", "SELECT [scored, logic] FROM leaderboard") == [30, 1]
+    assert sorted(path.name for path in work.iterdir()) == [
+        "analysis.py",
+        "engine.py",
+        "run",
+        "run.html",
+        "scenarios",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "section"),
+    [
+        ("Top level", sweep.Sweep),
+        ("Sampling", sweep.Sampling),
+        ("Endpoints", settings.EndpointSettings),
+        ("Models", settings.ModelSettings),
+        ("Prompts", sweep.PromptFiles),
+    ],
+)
+def test_the_sweep_reference_lists_exactly_the_keys(heading, section):
+    text = page("sweep-file.md").partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    assert set(re.findall(r"(?m)^\| `(\w+)`", text)) == set(section.model_fields)
+
+
+def test_every_scenario_key_provider_and_fault_is_documented():
+    sections = (schema.ScenarioFile, schema.FieldSection, schema.VariableSection, schema.NodeSection)
+    keys = {
+        key for each in (*sections, schema.BranchSection, schema.IntentSection) for key in each.model_fields
+    }
+    for name, words in (
+        ("scenarios.md", keys),
+        ("models.md", presets()),
+        ("sweeps.md", set(Fault) - {Fault.PARKED}),
+    ):
+        assert [word for word in words if f"`{word}`" not in page(name)] == []
+
+
+def test_the_examples_in_the_docs_work(cli, tmp_path):
+    (tmp_path / "scenario.yaml").write_text(blocks(page("scenarios.md"), "yaml")[0])
+    assert len(load_scenario(tmp_path / "scenario.yaml").nodes) == 2
+    (tmp_path / "sweep.yaml").write_text(blocks(page("sweep-file.md"), "yaml")[0])
+    assert "576 dialogues" in cli("plan", tmp_path / "sweep.yaml").stdout
+    for line in blocks(page("scenarios.md"), "console")[0].splitlines():
+        assert cli(*shlex.split(line)[2:], cwd=ROOT).stdout
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        linked = Path(path.parent, target) if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
