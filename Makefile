@@ -18,7 +18,9 @@ $(VENV)/.dev: $(VENV)/.installed
 	touch $@
 
 demo: install
-	rm -rf runs/demo
+	rm -rf runs/demo runs/demo-tools
+	$(BIN)/sagebench run examples/demo-tools.yaml --out runs/demo-tools
+	$(BIN)/sagebench report runs/demo-tools -o runs/demo-tools.html
 	$(BIN)/sagebench run examples/demo.yaml --out runs/demo
 	$(BIN)/sagebench report runs/demo -o runs/demo.html
 

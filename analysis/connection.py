@@ -17,6 +17,7 @@ from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.store.folder import RunFolder, Snapshot
 
 Location = str | os.PathLike[str]
+Connection = duckdb.DuckDBPyConnection
 
 VIEWS = sorted(name for name in (*MANIFEST_TABLES, "weights", *view_statements()) if "." not in name)
 

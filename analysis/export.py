@@ -28,7 +28,7 @@ def leaderboard_markup(connection: duckdb.DuckDBPyConnection, *, latex: bool) ->
             "Model": figures.entrant_name(row),
             "Scored": f"{row['scored']}/{row['planned']}",
             "Overall": figures.score(row["overall"]),
-            "95% range": figures.interval(row["overall_low"], row["overall_high"]),
+            "95% range": figures.interval(row["score_low"], row["score_high"]),
             **{
                 name.title(): figures.score(row[name])
                 for name in ("logic", "chat", "classification", "path", "action")

@@ -44,12 +44,18 @@ def _entrants(source: Source) -> Rows:
 def _runs(source: Source) -> Rows:
     manifest = source.manifest
     about = (manifest.created_at, manifest.sagebench_version, manifest.sessions)
-    yield *about, manifest.user, source.panel, manifest.panels[source.panel]["judges"], manifest.sweep
+    judged = (source.panel, manifest.panels[source.panel]["judges"])
+    yield *about, manifest.sweep["mode"], _headline(manifest), manifest.user, *judged, manifest.sweep
+
+
+def _headline(manifest: Manifest) -> str:
+    """The score that the run is ranked by."""
+    return "ujcs" if manifest.sweep["mode"] == "tools" else "overall"
 
 
 def _critical_values(source: Source) -> Rows:
     entrants = len(list(_entrants(source)))
-    yield (critical_z(claims=entrants * (entrants - 1) // 2),)
+    yield critical_z(claims=entrants * (entrants - 1) // 2), critical_z(claims=len(source.manifest.service))
 
 
 def _panels(source: Source) -> Rows:
@@ -59,7 +65,14 @@ def _panels(source: Source) -> Rows:
 
 def _plan(source: Source) -> Rows:
     for row in source.manifest.plan:
-        yield row["scenario"], row["route"], row["intent"], row["intensity"], row["dialogues"]
+        yield (
+            row["scenario"],
+            row["route"],
+            row["intent"],
+            row["intensity"],
+            row["case_kind"],
+            row["dialogues"],
+        )
 
 
 def _nodes(source: Source) -> Rows:
@@ -72,6 +85,11 @@ def _fields(source: Source) -> Rows:
     for scenario, data in source.manifest.scenarios.items():
         for name in data["fields"]:
             yield scenario, name
+        for attempts in filter(None, (node.get("attempts") for node in data["nodes"].values())):
+            listed = attempts.get("per_attempt") or []
+            varied = {str(name).casefold() for name in (listed if isinstance(listed, list) else [listed])}
+            for name in (name for name in data["fields"] if name.casefold() in varied):
+                yield from ((scenario, f"{name}#{attempt}") for attempt in range(2, int(attempts["max"]) + 1))
 
 
 def _actions(source: Source) -> Rows:
@@ -86,15 +104,18 @@ def _scenarios(source: Source) -> Rows:
 
 # Columns are text unless a type follows the colon.
 MANIFEST_TABLES = {
-    "runs": (_runs, "created_at sagebench_version sessions:INT user_model panel judges:TEXT[] sweep:JSON"),
+    "runs": (
+        _runs,
+        "created_at sagebench_version sessions:INT mode metric user_model panel judges:TEXT[] sweep:JSON",
+    ),
     "panels": (_panels, "panel judges:TEXT[] shown:BOOL"),
     "nodes": (_nodes, "scenario node title"),
     "internal.fields": (_fields, "scenario field"),
     "internal.actions": (_actions, "scenario action"),
     "internal.scenarios": (_scenarios, "scenario data:JSON"),
     "internal.entrants": (_entrants, "model agent_style baseline:BOOL"),
-    "internal.plan": (_plan, "scenario route intent intensity planned:BIGINT"),
-    "internal.critical_values": (_critical_values, "pair_z:DOUBLE"),
+    "internal.plan": (_plan, "scenario route intent intensity case_kind planned:BIGINT"),
+    "internal.critical_values": (_critical_values, "pair_z:DOUBLE style_z:DOUBLE"),
 }
 
 

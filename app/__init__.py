@@ -5,16 +5,36 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sagebench.analysis.connection import open_run
+    from sagebench.deploying import Agent, AgentError, Controller
     from sagebench.engine.errors import InputError, StorageError
+    from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
     from sagebench.running import RunResult, rejudge, run_sweep
     from sagebench.scenarios import load_scenario
 
-__all__ = ["InputError", "RunResult", "StorageError", "load_scenario", "open_run", "rejudge", "run_sweep"]
+__all__ = [
+    "Agent",
+    "AgentError",
+    "Controller",
+    "InputError",
+    "RunResult",
+    "StorageError",
+    "ToolFailed",
+    "ToolRejected",
+    "load_scenario",
+    "open_run",
+    "rejudge",
+    "run_sweep",
+]
 
 _HOMES = {
+    "Agent": "deploying",
+    "AgentError": "deploying",
+    "Controller": "deploying",
     "InputError": "engine.errors",
     "RunResult": "running",
     "StorageError": "engine.errors",
+    "ToolFailed": "engine.journeys.desk",
+    "ToolRejected": "engine.journeys.desk",
     "load_scenario": "scenarios",
     "open_run": "analysis.connection",
     "rejudge": "running",

@@ -35,20 +35,23 @@ def refuse_changes(before: Manifest, now: Manifest, plan: Plan, history: History
 def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> Iterator[str]:
     for key in ("seed", "mode"):
         yield from _differences(key, before.sweep[key], now.sweep[key])
-    if (shrunk := list(_shrinkage(before.sweep["sampling"], now.sweep["sampling"]))) and _drops(
-        plan, history
-    ):
+    if (shrunk := list(_shrinkage(before.sweep, now.sweep))) and _drops(plan, history):
         yield from shrunk
     for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
         old, new = before.scenarios[name], now.scenarios[name]
         yield from _differences(f"scenario {name}", old, new)
         if old == new and orjson.dumps(old) != orjson.dumps(new):
             yield f"scenario {name}: its entries are in another order, which changes prompts and cases"
+    if _kinds(before) - {None, "correct_context"}:  # the setbacks are numbered over the routes that it picks
+        yield from _differences(
+            "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
+        )
     if not history.held:
         return
-    yield from _differences("max_turns", before.sweep["max_turns"], now.sweep["max_turns"])
+    for key in ("max_turns", "max_tool_calls"):
+        yield from _differences(key, before.sweep[key], now.sweep[key])
     yield from _differences("user", before.user, now.user)
-    for name in ("user", "service"):
+    for name in (name for name in before.prompts if not name.startswith("judge")):
         yield from _differences(f"{name} prompt", before.prompts[name], now.prompts[name])
     for name in dict.fromkeys([before.user, *(model for model, _ in history.held_by)]):
         yield from _differences(
@@ -56,16 +59,25 @@ def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> I
         )
 
 
-def _shrinkage(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+def _shrinkage(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    if not set(before["agent_styles"]) <= set(now["agent_styles"]):
+        yield f"agent_styles: {_shown(before['agent_styles'])} -> {_shown(now['agent_styles'])} (it may only grow)"
+    old, new = before["sampling"], now["sampling"]
     kept = {
+        "kinds": new["kinds"] == old["kinds"],
         "cases": new["cases"] >= old["cases"],
         "repeats": new["repeats"] >= old["repeats"],
-        "strategy": new["strategy"] in (old["strategy"], "mixed"),
+        "strategy": new["strategy"] == old["strategy"],
         "intensities": new["intensities"] == old["intensities"]
         or set(old["intensities"] or INTENSITIES) <= set(new["intensities"] or ()),
     }
     for key in (key for key, holds in kept.items() if not holds):
-        yield f"sampling.{key}: {_shown(old[key] or 'intent')} -> {_shown(new[key] or 'intent')} (it may only grow)"
+        default = "intent" if key == "intensities" else None
+        yield f"sampling.{key}: {_shown(old[key] or default)} -> {_shown(new[key] or default)} (it may only grow)"
+
+
+def _kinds(manifest: Manifest) -> set[str | None]:
+    return {row["case_kind"] for row in manifest.plan}
 
 
 def _drops(plan: Plan, history: History) -> bool:

@@ -105,7 +105,7 @@ def _project(setup: Setup, each: int, turns: int, latency_s: float) -> Projectio
     for service in sweep.service:
         for load in (*estimate.talking(service, turns), *estimate.judging(turns)):
             demand = demands[load.model]
-            demand.calls += each * load.calls
+            demand.calls += round(each * load.calls)
             demand.input_tokens += round(each * load.input_tokens)
             demand.output_tokens += round(each * load.output_tokens)
     by_endpoint: dict[str, list[Demand]] = defaultdict(list)

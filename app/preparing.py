@@ -17,7 +17,7 @@ from sagebench.engine.errors import InputError
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.secrets import without_secrets
 from sagebench.engine.planning.plan import Plan
-from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.planning.sweep import PromptFiles, Sweep
 from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.scheduling.estimate import Estimate
@@ -27,7 +27,7 @@ from sagebench.engine.store.manifest import Manifest
 from sagebench.sweepfile import SweepFile
 
 # What a new panel leaves as the run has it.
-_OF_THE_RUN = ("seed", "sampling", "max_turns", "mode", "agent_styles", "scenarios")
+_OF_THE_RUN = ("seed", "sampling", "max_turns", "max_tool_calls", "mode", "agent_styles", "scenarios")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,14 @@ def prepare_run(given: SweepFile, stored: Manifest | None, history: History) -> 
 
     named = given.scenarios()
     scenarios = {name: scenario for name, (scenario, _) in named.items()}
+    if sweep.mode == "report" and sweep.sampling.kinds:
+        raise given.error(
+            ("sampling", "kinds"), "sampling.kinds is for tools mode. Set `mode: tools`, or leave it out."
+        )
+    if sweep.mode == "report" and (with_tools := [name for name, each in scenarios.items() if each.tools]):
+        notes.append(
+            f"The tools of {', '.join(with_tools)} go unused in report mode. `--mode tools` uses them."
+        )
     service = list(sweep.service)
     if stored:
         # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
@@ -58,7 +66,7 @@ def prepare_run(given: SweepFile, stored: Manifest | None, history: History) -> 
         tested = {model for model, _ in history.stored_by}
         service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
 
-    prompts = _prompts(given, stored, ("user", "service", "judge"))
+    prompts = _prompts(given, stored, list(PromptFiles.model_fields))
     panel_id, panel = _panel(sweep, judges, models, prompts)
     setup = Setup(
         sweep, Plan(sweep, scenarios), list(named), prompts, user, judges, panel_id, models, sessions + 1

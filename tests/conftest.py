@@ -97,6 +97,14 @@ def demo_run(cli, tmp_path_factory):
     return run
 
 
+@pytest.fixture(scope="session")
+def tools_run(cli, tmp_path_factory):
+    """The four baselines on every journey, in both styles. Do not change it."""
+    run = tmp_path_factory.mktemp("tools") / "run"
+    cli("run", ROOT / "examples/demo-tools.yaml", "--out", run)
+    return run
+
+
 @pytest.fixture
 def server():
     server = MockServer()

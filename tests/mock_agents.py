@@ -83,6 +83,26 @@ class Request:
         return [message["content"] for message in self.messages if message["role"] == speaker]
 
     @property
+    def offered(self):
+        """The names of the tools, in either protocol or in the prompt."""
+        native = [tool.get("function", tool)["name"] for tool in self.body.get("tools", ())]
+        return native or re.findall(r'(?m)^\{"name":"(.*?)"', self.system)
+
+    @cached_property
+    def results(self):
+        """What the tools have answered so far, in any of the three protocols."""
+        texts = []
+        for message in self.messages:
+            content = message["content"]
+            if message["role"] == "tool":
+                texts.append(content)
+            elif isinstance(content, list):
+                texts += [block["content"] for block in content if block["type"] == "tool_result"]
+            elif message["role"] == "user":
+                texts += re.findall(r"(?m)^Result of [\w ]+: (.*)", content)
+        return list(map(json.loads, texts))
+
+    @property
     def turn(self):
         return len(self.customer_texts) + (self.role == "user")
 

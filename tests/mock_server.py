@@ -25,6 +25,7 @@ class Reply:
     cached_tokens: int = 0
     reasoning_tokens: int = 0
     delay: float = 0
+    calls: tuple = ()  # pairs of a tool's name and its arguments; text goes as it is
 
 
 @dataclass
@@ -135,6 +136,12 @@ def _halves(text):
     return [text[: len(text) // 2], text[len(text) // 2 :]]
 
 
+def _calls(request, reply):
+    for index, (name, arguments) in enumerate(reply.calls):
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        yield f"call_{len(request.messages)}_{index}", name, text
+
+
 def _openai(request, reply):
     finish = {"stop": "stop", "cut_off": "length", "refusal": "content_filter"}[reply.finish]
     head = {"id": "chatcmpl-1", "created": 1, "model": reply.served or request.model}
@@ -146,8 +153,18 @@ def _openai(request, reply):
         "completion_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
     }
     message = {"role": "assistant", "content": reply.text, "reasoning_content": reply.reasoning}
-    choice = {"index": 0, "message": message, "finish_reason": finish}
     deltas = [message | {"content": ""}, *({"content": half} for half in _halves(reply.text or ""))]
+    for index, (call_id, name, arguments) in enumerate(_calls(request, reply)):
+        finish = "tool_calls" if finish == "stop" else finish
+        call = {"id": call_id, "type": "function", "extra_content": {"signature": "s"}}
+        message.setdefault("tool_calls", []).append(
+            call | {"function": {"name": name, "arguments": arguments}}
+        )
+        deltas.append({"tool_calls": [call | {"index": index, "function": {"name": name, "arguments": ""}}]})
+        deltas += (
+            {"tool_calls": [{"index": index, "function": {"arguments": half}}]} for half in _halves(arguments)
+        )
+    choice = {"index": 0, "message": message, "finish_reason": finish}
     chunks = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas]
     chunks.append([{"index": 0, "delta": {}, "finish_reason": finish}])
     events = [head | {"object": "chat.completion.chunk", "choices": choices} for choices in chunks]
@@ -173,7 +190,8 @@ def _anthropic(request, reply):
     ]
     for index, block in enumerate(blocks):
         kind = block["type"]
-        events.append({"type": "content_block_start", "index": index, "content_block": block | {kind: ""}})
+        empty = block | {kind: ""} | ({"signature": ""} if kind == "thinking" else {})
+        events.append({"type": "content_block_start", "index": index, "content_block": empty})
         for half in _halves(block[kind]):
             events.append(
                 {
@@ -182,6 +200,17 @@ def _anthropic(request, reply):
                     "delta": {"type": f"{kind}_delta", kind: half},
                 }
             )
+        if kind == "thinking":
+            events.append(events[-1] | {"delta": {"type": "signature_delta", "signature": "s"}})
+        events.append({"type": "content_block_stop", "index": index})
+    for index, (call_id, name, arguments) in enumerate(_calls(request, reply), len(blocks)):
+        stop = "tool_use" if stop == "end_turn" else stop
+        block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
+        blocks.append(block | {"input": json.loads(arguments)})
+        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        for half in _halves(arguments):
+            delta = {"type": "input_json_delta", "partial_json": half}
+            events.append({"type": "content_block_delta", "index": index, "delta": delta})
         events.append({"type": "content_block_stop", "index": index})
     events.append(
         {

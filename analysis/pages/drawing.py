@@ -7,7 +7,7 @@ far ahead, ends in a leaf that names its target: a line there would be hard to f
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -15,7 +15,7 @@ import networkx as nx
 
 from sagebench.analysis.pages.layering import Slot, arrange
 from sagebench.engine.procedure.prose import describe_condition
-from sagebench.engine.procedure.scenario import Branch, Scenario, spell
+from sagebench.engine.procedure.scenario import Branch, Node, Scenario, spell
 
 # Sizes are in pixels, for Arial or Helvetica.
 TITLE_SIZE, TITLE_LINE = 13, 16
@@ -71,7 +71,7 @@ def draw_procedure(scenario: Scenario, *, room_under_title: float = 0) -> Drawin
     nodes = {name: add(2 * row, "node", name, _title(scenario, name)) for name, row in rows.items()}
     chains: list[tuple[str, str, list[Slot]]] = []
     for name, start in nodes.items():
-        for target, is_action, branches in _bundles(scenario.nodes[name].branches):
+        for target, is_action, branches in _bundles(_ways(scenario.nodes[name])):
             if is_action:
                 end = add(start.layer + 2, "action", target, _wrap(target.replace("+", " +"), 22, 3))
             elif 0 < rows[target] - rows[name] <= _LONGEST_SPAN:
@@ -105,13 +105,19 @@ def _rows(scenario: Scenario) -> dict[str, int]:
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from([scenario.start, *scenario.nodes])
     for node in scenario.nodes.values():
-        graph.add_edges_from((node.name, branch.to) for branch in node.branches if branch.to is not None)
+        graph.add_edges_from((node.name, branch.to) for branch in node.ways_out if branch.to is not None)
     # In reverse postorder, only a branch that closes a cycle points to an earlier node.
     order = list(nx.dfs_postorder_nodes(graph))[::-1]
     rows: dict[str, int] = {}
     for name in order:
         rows[name] = max((rows[each] + 1 for each in graph.predecessors(name) if each in rows), default=0)
     return dict(sorted(rows.items(), key=lambda item: item[1]))
+
+
+def _ways(node: Node) -> Iterator[Branch]:
+    yield from node.branches
+    if node.attempts:
+        yield replace(node.attempts.used_up, gives_up=f"after {node.attempts.max} attempts")
 
 
 def _bundles(branches: Iterable[Branch]) -> Iterator[tuple[str, bool, list[Branch]]]:
@@ -129,6 +135,7 @@ def _clauses(branches: Sequence[Branch]) -> list[str]:
     clauses = []
     for index, branch in enumerate(branches):
         tests = [describe_condition(Branch(when=(test,))) for test in branch.when]
+        tests += [branch.gives_up] if branch.gives_up else []
         for place, test in enumerate([describe_condition(branch)] if branch.otherwise else tests):
             clauses.append(f"and {test}" if place else f"OR {test}" if index else test)
         clauses += [f"set {name} to {spell(value)}" for name, value in branch.outputs.items()]

@@ -91,7 +91,9 @@ class Transcripts:
         def select(columns: str, view: str, order: str = "dialogue_id") -> list[Row]:
             return records(self._connection, f"SELECT {columns} FROM {view} {wanted} ORDER BY {order}")
 
-        found = {row["dialogue_id"]: row | {"exchanges": [], "votes": []} for row in select("*", "listing")}
+        found: dict[str, Row] = {
+            row["dialogue_id"]: row | {"exchanges": [], "votes": []} for row in select("*", "listing")
+        }
         for row in select(_ABOUT, "dialogues"):
             found[row["dialogue_id"]] |= row
         for row in select(_TURNS, "turns", "turn"):

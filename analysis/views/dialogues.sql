@@ -1,8 +1,10 @@
 CREATE VIEW dialogues AS
 SELECT
     run, dialogue_id, o.case_id, o.model, mode, o.agent_style, o.scenario, o.intent, o.intensity, o.route,
-    trial, status, o.end_reason, o.turns,
+    o.case_kind, setback, trial, status, o.end_reason, o.turns,
     classification, path, action, logic, chat, overall, success, ujcs, execution_gap,
+    journey_coverage, journey_failure, if(journey_failure IS NOT NULL, journey.detail, NULL) AS journey_detail,
+    journey.expected_calls,
     expected_action, reached_route, user_drift,
     coalesce(d.error, judge_failure) AS error,
     persona, facts::JSON AS facts, record::JSON AS record,

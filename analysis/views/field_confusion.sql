@@ -6,6 +6,7 @@ WITH label_sets AS (
     FROM (
         SELECT run, model, agent_style, scenario, panel_labels, agent_labels, count(*) AS times
         FROM internal.turn_scores
+        WHERE agent_labels IS NOT NULL
         GROUP BY ALL
     )
 )

@@ -3,7 +3,7 @@
 CREATE TABLE internal.outcomes AS
 WITH attempts AS (
     SELECT
-        run, dialogue_id, session, model, agent_style, scenario, case_id, intent, intensity, route,
+        run, dialogue_id, session, model, agent_style, scenario, case_id, intent, intensity, route, case_kind,
         turns, end_reason, failure
     FROM internal.stored_dialogues
     QUALIFY row_number() OVER (PARTITION BY run, dialogue_id ORDER BY session DESC) = 1
@@ -21,9 +21,12 @@ SELECT
         WHEN rulings.dialogue_id IS NULL THEN 'unjudged'
         ELSE coalesce(rulings.failure, 'scored')
     END AS status,
-    end_reason IN ('format_error', 'refusal', 'cut_off') AS format_error,
+    end_reason IN ('format_error', 'refusal', 'cut_off', 'too_many_calls') AS format_error,
     round(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall']), 12),
-    success, NULL::DOUBLE AS ujcs, round(execution_gap, 12) AS execution_gap,
+    success, ujcs, journey_coverage, journey_failure,
+    CASE metric WHEN 'ujcs' THEN ujcs WHEN 'success' THEN success ELSE rulings.overall END AS score,
+    round(execution_gap, 12) AS execution_gap,
     judged_turns, undetermined_turns, transitions, transition_errors, user_drift, reached_route, judge_failure
 FROM attempts
+JOIN (SELECT run, metric FROM runs) USING (run)
 LEFT JOIN rulings USING (run, dialogue_id)

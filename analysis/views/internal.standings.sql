@@ -6,10 +6,11 @@ WITH planned_by_scenario AS (
 held_by_scenario AS (
     SELECT
         run, model, agent_style, scenario,
-        avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'execution_gap'])),
+        avg(score) AS score,
+        avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'journey_coverage', 'execution_gap'])),
         sum(COLUMNS(['turns', 'judged_turns', 'undetermined_turns', 'transitions', 'transition_errors'])),
         count(*) FILTER (status = 'scored') AS scored,
-        count(overall) AS with_overall,
+        count(score) AS with_score,
         count(*) FILTER (format_error) AS format_errors,
         count(*) FILTER (end_reason = 'refusal') AS refusals,
         count(*) FILTER (end_reason = 'cut_off') AS cut_offs,
@@ -22,22 +23,24 @@ held_by_scenario AS (
 by_scenario AS (
     SELECT
         *,
-        coalesce(with_overall, 0) / greatest(planned, with_overall) AS known_share,
-        coalesce(overall * known_share, 0) AS worst
+        coalesce(with_score, 0) / greatest(planned, with_score) AS known_share,
+        coalesce(score * known_share, 0) AS worst
     FROM internal.entrants
+    JOIN (SELECT run, metric FROM runs) USING (run)
     JOIN planned_by_scenario USING (run)
     LEFT JOIN held_by_scenario USING (run, model, agent_style, scenario)
 )
 SELECT
-    run, model, agent_style, baseline, count(*) AS scenarios,
-    coalesce(sum(COLUMNS(['planned', 'scored', 'with_overall', 'refusals', 'cut_offs', 'context_overflows'])), 0)::BIGINT,
-    count(overall) AS scenarios_with_overall,
-    round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'execution_gap'])), 12),
-    round(avg(worst), 12) AS overall_worst,
-    round(avg(worst + (1 - known_share) * internal.overall({logic: 1, chat: 0.9})), 12) AS overall_best,
+    run, model, agent_style, baseline, metric, round(avg(score), 12) AS score, count(*) AS scenarios,
+    coalesce(sum(COLUMNS(['planned', 'scored', 'with_score', 'refusals', 'cut_offs', 'context_overflows'])), 0)::BIGINT,
+    count(score) AS scenarios_with_score,
+    round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'journey_coverage', 'execution_gap'])), 12),
+    round(avg(worst), 12) AS score_worst,
+    round(avg(worst + (1 - known_share) * if(metric = 'overall', internal.overall({logic: 1, chat: 0.9}), 1)), 12)
+        AS score_best,
     coalesce(sum(transition_errors), 0) / nullif(sum(transitions), 0) AS transition_error_rate,
     sum(undetermined_turns) / nullif(sum(judged_turns), 0) AS undetermined_rate,
     sum(format_errors) / nullif(sum(turns), 0) AS format_error_rate,
     sum(drifts) / nullif(sum(drift_checks), 0) AS user_drift_rate
 FROM by_scenario
-GROUP BY run, model, agent_style, baseline
+GROUP BY run, model, agent_style, baseline, metric

@@ -3,7 +3,7 @@ CREATE VIEW internal.verdict_scores AS
 WITH means AS (
     SELECT
         run, panel, shown, dialogue_id, session, model, agent_style, scenario,
-        failure, error AS judge_failure, success, user_drift, reached_route,
+        failure, error AS judge_failure, success, user_drift, reached_route, ujcs, journey_coverage, journey_failure,
         list_avg([s.classification FOR s IN scores]) AS classification,
         list_avg([s.path FOR s IN scores]) AS path,
         list_avg([s.action FOR s IN scores]) AS action,

@@ -2,21 +2,21 @@ CREATE VIEW leaderboard AS
 WITH standing AS MATERIALIZED (
     SELECT
         *,
-        scored >= 0.9 * planned AND with_overall >= 0.5 * planned AND scenarios_with_overall = scenarios
+        scored >= 0.9 * planned AND with_score >= 0.5 * planned AND scenarios_with_score = scenarios
             AS ranked
     FROM internal.standings
 ),
 defeats AS (
     SELECT c.run, c.model, c.agent_style, count(*) AS beaten_by
-    FROM internal.comparisons(['overall']) AS c
+    FROM internal.comparisons(['score']) AS c
     JOIN standing AS rival
         ON rival.run = c.run AND rival.model = other_model AND rival.agent_style = other_agent_style
     WHERE distinguishable AND difference < 0 AND rival.ranked
     GROUP BY ALL
 ),
 bounds AS (
-    SELECT run, model, agent_style, low AS overall_low, high AS overall_high
-    FROM internal.intervals(['overall'], internal.z95())
+    SELECT run, model, agent_style, low AS score_low, high AS score_high
+    FROM internal.intervals(['score'], internal.z95())
 ),
 spent_by_role AS (
     SELECT
@@ -38,8 +38,9 @@ spent AS (
 )
 SELECT
     run, if(ranked, 1 + coalesce(beaten_by, 0), NULL) AS rank, model, agent_style, baseline, planned, scored,
-    classification, path, action, logic, chat, overall, overall_low, overall_high, overall_worst, overall_best,
-    success, ujcs, execution_gap, transition_error_rate, undetermined_rate, format_error_rate, user_drift_rate,
+    metric, score, score_low, score_high, score_worst, score_best,
+    classification, path, action, logic, chat, overall, success, ujcs, journey_coverage,
+    execution_gap, transition_error_rate, undetermined_rate, format_error_rate, user_drift_rate,
     refusals, cut_offs, context_overflows,
     if(baseline, 0, own_cost) AS cost_usd,
     if(baseline AND spent.model IS NULL, 0, total_cost) AS total_cost_usd,
@@ -48,4 +49,4 @@ FROM standing
 LEFT JOIN defeats USING (run, model, agent_style)
 LEFT JOIN bounds USING (run, model, agent_style)
 LEFT JOIN spent USING (run, model, agent_style)
-ORDER BY run, rank NULLS LAST, overall DESC NULLS LAST, model, agent_style
+ORDER BY run, rank NULLS LAST, score DESC NULLS LAST, model, agent_style

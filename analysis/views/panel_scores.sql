@@ -2,7 +2,7 @@ CREATE VIEW panel_scores AS
 WITH by_scenario AS (
     SELECT
         run, panel, model, agent_style, count(*) FILTER (status = 'scored') AS scored,
-        avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success']))
+        avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs']))
     FROM verdicts
     GROUP BY run, panel, model, agent_style, scenario
 ),
@@ -11,7 +11,7 @@ planned_by_run AS (
 )
 SELECT
     run, panel, judges, shown, model, agent_style, planned, sum(scored)::BIGINT AS scored,
-    round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success'])), 12)
+    round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs'])), 12)
 FROM by_scenario
 JOIN panels USING (run, panel)
 JOIN planned_by_run USING (run)

@@ -10,8 +10,7 @@ from sagebench.cli.options import RowFormat, RowFormatOption, RunArgument, Weigh
 from sagebench.engine.errors import InputError
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
+    from sagebench.analysis.connection import Connection
     from sagebench.analysis.pairing import Entrant
 
 LISTED_NODES = 5
@@ -52,7 +51,7 @@ def compare(
         print_rows(Result(list(rows[0]), (list(row.values()) for row in rows)), form)
 
 
-def _print_sides(connection: "DuckDBPyConnection", first: "Entrant", second: "Entrant") -> None:
+def _print_sides(connection: "Connection", first: "Entrant", second: "Entrant") -> None:
     from sagebench.analysis.figures import entrant_name
     from sagebench.analysis.output import records
 
@@ -91,7 +90,7 @@ def _better(row: dict[str, Any]) -> str:
     return f"likely {leader}" if row["low"] <= 0 <= row["high"] else leader
 
 
-def _print_nodes(connection: "DuckDBPyConnection", first: "Entrant", second: "Entrant") -> None:
+def _print_nodes(connection: "Connection", first: "Entrant", second: "Entrant") -> None:
     from sagebench.analysis.output import fetch
 
     result = fetch(

@@ -3,9 +3,7 @@
 import sqlite3
 from contextlib import suppress
 
-import duckdb
-
-from sagebench.analysis.connection import VIEWS
+from sagebench.analysis.connection import VIEWS, Connection
 from sagebench.analysis.query import explaining_errors, run_query
 from sagebench.cli import terminal
 from sagebench.cli.options import RowFormat
@@ -17,7 +15,7 @@ SHOW TABLES lists the views, and DESCRIBE turns the columns of one."""
 _LEAVE = {"exit", "quit", ".exit", ".quit", "\\q"}
 
 
-def run_shell(connection: duckdb.DuckDBPyConnection, form: RowFormat) -> None:
+def run_shell(connection: Connection, form: RowFormat) -> None:
     _offer_history_and_completion()
     terminal.note(_HELP)
     while True:

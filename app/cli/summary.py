@@ -59,7 +59,7 @@ def _print_leaderboard(board: Sequence[Row]) -> None:
             "model": entrant_name(row),
             "scored": f"{row['scored']}/{row['planned']}",
             "overall": score(row["overall"]),
-            "95% range": interval(row["overall_low"], row["overall_high"], digits=2),
+            "95% range": interval(row["score_low"], row["score_high"], digits=2),
             "logic": score(row["logic"]),
             "chat": score(row["chat"]),
             "success": percent(row["success"]),
@@ -93,12 +93,12 @@ def _print_bounds(board: Sequence[Row]) -> None:
     rows = [
         {
             "model": entrant_name(row),
-            "at worst": score(row["overall_worst"]),
+            "at worst": score(row["score_worst"]),
             "so far": score(row["overall"]),
-            "at best": score(row["overall_best"]),
+            "at best": score(row["score_best"]),
         }
         for row in board
-        if row["overall"] is not None and row["overall_best"] - row["overall_worst"] >= 0.0005
+        if row["overall"] is not None and row["score_best"] - row["score_worst"] >= 0.0005
     ]
     if rows:
         _table("Overall, if the dialogues without one had the worst or the best score", rows)

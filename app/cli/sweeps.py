@@ -38,10 +38,17 @@ KeyEnv = Annotated[
 JsonSchema = Annotated[
     bool, typer.Option("--json-schema", help="Have servers hold answers to the JSON schema.")
 ]
-Strategy = Annotated[str | None, _option(metavar="routes|intents|mixed", help="What the cases cover.")]
+Strategy = Annotated[str | None, _option(metavar="routes|intents|mixed|walks", help="What the cases cover.")]
 Cases = Annotated[int | None, _option(metavar="N", help="Distinct cases for each route or intent.")]
 Repeats = Annotated[int | None, _option(metavar="N", help="Trials of each case.")]
 Intensities = Annotated[str | None, _option(metavar="intent|all|LIST", help="A list is such as zero,strong.")]
+Mode = Annotated[
+    str | None, _option(metavar="report|tools", help="Whether the agent states its path or calls tools.")
+]
+Styles = Annotated[
+    list[str] | None,
+    _option("--agent-style", metavar="static|dynamic", help="How it is prompted; repeatable."),
+]
 MaxTurns = Annotated[int | None, _option(metavar="N", help="The turn cap.")]
 Seed = Annotated[int | None, _option(metavar="N", help="The seed of the cases.")]
 Concurrency = Annotated[int | None, _option(metavar="N", help="Dialogues in flight, over the whole cluster.")]
@@ -68,6 +75,8 @@ _KEYS = {
     "cases": "sampling.cases",
     "repeats": "sampling.repeats",
     "intensities": "sampling.intensities",
+    "mode": "mode",
+    "agent_style": "agent_styles",
     "max_turns": "max_turns",
     "seed": "seed",
     "concurrency": "concurrency",
@@ -97,6 +106,8 @@ def run(
     cases: Cases = None,
     repeats: Repeats = None,
     intensities: Intensities = None,
+    mode: Mode = None,
+    agent_style: Styles = None,
     max_turns: MaxTurns = None,
     seed: Seed = None,
     concurrency: Concurrency = None,
@@ -137,6 +148,8 @@ def plan(
     cases: Cases = None,
     repeats: Repeats = None,
     intensities: Intensities = None,
+    mode: Mode = None,
+    agent_style: Styles = None,
     max_turns: MaxTurns = None,
     concurrency: Concurrency = None,
     budget_usd: Budget = None,

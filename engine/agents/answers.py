@@ -1,12 +1,13 @@
-"""The JSON that service agents and judges answer with: its shape, and how it is read."""
+"""Reading the JSON that service agents and judges answer with."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
 
+from sagebench.engine.agents.roles import Answer
+from sagebench.engine.models.wire import Completion
 from sagebench.engine.procedure.scenario import Fact, Scenario, Value, by_folded_name, fold, spell
 from sagebench.engine.store.records import GRADES
 
@@ -19,17 +20,6 @@ _ABSENT: Any = object()
 
 class Unreadable(Exception):
     """Says what is wrong with an answer, in words that its author can act on."""
-
-
-@dataclass(slots=True)
-class ServiceAnswer:
-    """Names and values are in the scenario's spelling. Unknown ones stay as given, and are merely wrong."""
-
-    chat: str
-    labels: dict[str, Value | None]
-    path: list[str]
-    action: str | None
-    outputs: dict[str, Value]
 
 
 def find_object(text: str, key: str) -> dict[str, Any]:
@@ -73,34 +63,65 @@ def _label(fact: Fact, given: Any) -> Value | None:
     return None if fold(text) in ("", "null") else text
 
 
+def answer_from(completion: Completion, read: Callable[[str], Answer]) -> Answer:
+    """What `read` makes of the text, or else the breach."""
+    try:
+        answer = (
+            read(completion.text) if completion.finish == "stop" else Answer(None, breach=completion.finish)
+        )
+    except Unreadable as problem:
+        answer = Answer(None, breach="format_error", error=f"unreadable: {problem}")
+    answer.raw_output, answer.reasoning = completion.text, completion.reasoning
+    return answer
+
+
 class ServiceReader:
+    """Names and values come out in the scenario's spelling. Unknown ones stay as given, and are merely wrong."""
+
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
         self._nodes = by_folded_name(scenario.nodes) | {name: name for name in scenario.nodes}
         self._actions = Fact("Action", "choice", tuple(scenario.actions))
 
-    def read(self, text: str) -> ServiceAnswer:
+    def read(self, text: str) -> Answer:
         answer = find_object(text, "chat")
-        chat, finals = _get(answer, "chat"), _get(answer, "finals")
-        if not isinstance(chat, str) or not chat.strip():
-            raise Unreadable('"chat" is empty')
+        chat, finals = _chat(answer), _get(answer, "finals")
         if (action := _get(finals, "Action")) is _ABSENT:
             raise Unreadable('it has no "finals.Action"')
-        labels, path = _get(answer, "classification_output"), _get(answer, "now_path")
+        path = _get(answer, "now_path")
         action = _label(self._actions, action)
         outputs = {name: _label(fact, _get(finals, name)) for name, fact in self._scenario.outputs.items()}
-        return ServiceAnswer(
-            chat=chat.strip(),
-            labels={name: _label(fact, _get(labels, name)) for name, fact in self._scenario.fields.items()},
+        return Answer(
+            chat=chat,
+            labels=self._labels(answer),
             path=[self._node(step) for step in path] if isinstance(path, list) else [],
             action=None if action is None else str(action),
             outputs={name: value for name, value in outputs.items() if value is not None},
         )
 
+    def read_labels(self, text: str) -> Answer:
+        """The first of the dynamic style's two answers."""
+        return Answer("", labels=self._labels(find_object(text, "classification_output")))
+
+    def read_reply(self, text: str) -> Answer:
+        """The second. It has nothing to state, so plain text will do."""
+        return Answer(_chat(find_object(text, "chat") if "{" in text else {"chat": text}))
+
+    def _labels(self, answer: Mapping[str, Any]) -> dict[str, Value | None]:
+        labels = _get(answer, "classification_output")
+        return {name: _label(fact, _get(labels, name)) for name, fact in self._scenario.fields.items()}
+
     def _node(self, step: object) -> str:
         if isinstance(step, str) and step in self._nodes:
             return self._nodes[step]
         return self._nodes.get(fold(step), spell(step))
+
+
+def _chat(answer: Mapping[str, Any]) -> str:
+    chat = _get(answer, "chat")
+    if not isinstance(chat, str) or not chat.strip():
+        raise Unreadable('"chat" is empty')
+    return chat.strip()
 
 
 def read_labels(scenario: Scenario, answer: Mapping[str, Any]) -> tuple[dict[str, Value | None], list[str]]:
@@ -127,69 +148,3 @@ def read_grades(answer: Mapping[str, Any]) -> list[float]:
             raise Unreadable(f"chat_quality.{name} must be 3, 6 or 9")
         grades.append(float(grade))
     return grades
-
-
-def service_schema(scenario: Scenario) -> dict[str, Any]:
-    action = _nullable({"type": "string", "enum": list(scenario.actions)})
-    path = {"type": "array", "items": {"type": "string", "enum": list(scenario.nodes)}}
-    return _object(
-        classification_output=_object(**_fact_schemas(scenario.fields.values())),
-        now_path=path,
-        finals=_object(Action=action, **_fact_schemas(scenario.outputs.values())),
-        chat={"type": "string"},
-    )
-
-
-def service_shape(scenario: Scenario) -> str:
-    finals = ", ".join(f'"{name}": <value>' for name in scenario.outputs)
-    return (
-        f'{{"classification_output": {_fields_shape(scenario)}, "now_path": ["{scenario.start}", <step>, ...], '
-        f'"finals": {{"Action": <action>{", " if finals else ""}{finals}}}, "chat": <your message to the customer>}}'
-    )
-
-
-def judge_schema(scenario: Scenario, label: bool, grade: bool) -> dict[str, Any]:
-    parts: dict[str, Any] = {}
-    if label:
-        parts["classification"] = _object(**_fact_schemas(scenario.fields.values()))
-        parts["withheld"] = {"type": "array", "items": {"type": "string", "enum": list(scenario.fields)}}
-    if grade:
-        parts["chat_quality"] = _object(**{name: {"type": "integer", "enum": GRADE_SCALE} for name in GRADES})
-    return _object(**parts)
-
-
-def judge_shape(scenario: Scenario, label: bool, grade: bool) -> str:
-    parts = [f'"classification": {_fields_shape(scenario)}, "withheld": []'] if label else []
-    if grade:
-        parts.append('"chat_quality": {' + ", ".join(f'"{name}": <grade>' for name in GRADES) + "}")
-    return "{" + ", ".join(parts) + "}"
-
-
-def _fields_shape(scenario: Scenario) -> str:
-    return "{" + ", ".join(f'"{name}": <value>' for name in scenario.fields) + "}"
-
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-def _nullable(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"anyOf": [schema, {"type": "null"}]}
-
-
-def _fact_schemas(facts: Iterable[Fact]) -> dict[str, Any]:
-    schemas = {}
-    for fact in facts:
-        if fact.numeric:
-            schema: dict[str, Any] = {"type": "integer" if fact.type == "int" else "number"}
-        elif all(isinstance(value, bool) for value in fact.values):
-            schema = {"type": "boolean"}
-        else:
-            schema = {"type": "string", "enum": [spell(value) for value in fact.values]}
-        schemas[fact.name] = _nullable(schema)
-    return schemas

@@ -4,62 +4,110 @@ from collections.abc import Mapping
 from functools import cached_property
 from random import Random
 
+from sagebench.engine.agents.acting import ActingService, Thread
 from sagebench.engine.agents.answers import ServiceReader
 from sagebench.engine.agents.baselines.heuristic_judge import HeuristicJudge
 from sagebench.engine.agents.baselines.keywords import Keywords
 from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
-from sagebench.engine.agents.baselines.services import Appeaser, Dice, Keyword, Oracle
+from sagebench.engine.agents.baselines.services import (
+    Appeaser,
+    Baseline,
+    BaselineService,
+    Dice,
+    Keyword,
+    Oracle,
+)
+from sagebench.engine.agents.baselines.tool_threads import (
+    AppeaserThread,
+    DiceThread,
+    KeywordThread,
+    OracleThread,
+)
 from sagebench.engine.agents.judge import ModelJudge
 from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.roles import Judge, Service, User
-from sagebench.engine.agents.service import ModelService
+from sagebench.engine.agents.service import DynamicService, StaticService
+from sagebench.engine.agents.templates import Templates
+from sagebench.engine.agents.threads import open_thread
+from sagebench.engine.agents.tool_prompts import ToolPrompts
 from sagebench.engine.agents.user import ModelUser
+from sagebench.engine.journeys.backend import Backend
+from sagebench.engine.journeys.desk import Desk
+from sagebench.engine.journeys.steering import SteeredDesk
+from sagebench.engine.journeys.toolbox import Toolbox
 from sagebench.engine.models.client import Account, Client
-from sagebench.engine.planning.cases import Case
-from sagebench.engine.store.records import to_json
+from sagebench.engine.planning.cases import Case, Casebook
+from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.procedure.scenario import Facts, Value
 
 
 class Cast:
     """Makes the agents of one scenario. `names.py` lists the built-in ones."""
 
-    def __init__(self, prompts: Prompts, clients: Mapping[str, Client], blind_labels: bool) -> None:
-        self.scenario = prompts.scenario
-        self.reader = ServiceReader(self.scenario)
-        self._public = self.scenario.public()
-        self._prompts = prompts
+    def __init__(
+        self, casebook: Casebook, sweep: Sweep, templates: Templates, clients: Mapping[str, Client]
+    ) -> None:
+        self.scenario = casebook.scenario
+        self._sweep = sweep
         self._clients = clients
-        self._blind_labels = blind_labels
-        self._judges: dict[str, Judge] = {}
+        self._prompts = Prompts(self.scenario, templates, sweep.max_turns, casebook.toolbox is not None)
+        self._tool_prompts = ToolPrompts(casebook.toolbox, templates) if casebook.toolbox else None
+        self._reader = ServiceReader(self.scenario)
+        self._public = self.scenario.public()
 
     def user(self, name: str, case: Case, intensity: str, seed: str, account: Account) -> User:
         if name in self._clients:
             return ModelUser(self._clients[name], self._prompts, case, intensity, account)
         return ScriptedUser(self.scenario, case, intensity, self._prompts.max_turns, Random(seed))
 
-    def service(self, name: str, case: Case, user: User, seed: str, account: Account) -> Service:
-        match name:
-            case "builtin/oracle":
-                assert isinstance(user, ScriptedUser), "refused before the run with any other user"
-                return Oracle(self._public, case.record, user.disclosed)
-            case "builtin/keyword":
-                return Keyword(self._public, case.record, self._keywords)
-            case "builtin/appeaser":
-                return Appeaser(self._public, case.record, self._keywords)
-            case "builtin/random":
-                return Dice(self._public, case.record, Random(f"{name} {seed}"))
-        return ModelService(self._clients[name], self._prompts, to_json(case.record), account)
+    def service(self, name: str, style: str, case: Case, user: User, seed: str, account: Account) -> Service:
+        steered, client = style == "dynamic", self._clients.get(name)
+        if case.journey is None or self._tool_prompts is None:
+            if client is None:
+                return BaselineService(self._baseline(name, case.record, user, seed), self._reader, steered)
+            kind = DynamicService if steered else StaticService
+            return kind(client, self._prompts, self._reader, case.record, account)
+        toolbox, run, prompts = case.journey.toolbox, Backend(case.journey).run, self._tool_prompts
+        if client is None:  # a baseline reads no prompt
+            desk = SteeredDesk(toolbox, run, lambda _: "") if steered else Desk(toolbox, run)
+            thread = self._baseline_thread(name, toolbox, user, seed)
+        else:
+            desk = (
+                SteeredDesk(toolbox, run, prompts.dynamic) if steered else Desk(toolbox, run, prompts.static)
+            )
+            thread = open_thread(client, self._prompts.templates, account)
+        return ActingService(thread, desk, self._sweep.max_tool_calls)
 
     def judge(self, name: str) -> Judge:
-        if name not in self._judges:
-            client = self._clients.get(name)
-            judge = (
-                ModelJudge(client, self._prompts, self._blind_labels)
-                if client
-                else HeuristicJudge(self.scenario)
-            )
-            self._judges[name] = judge
-        return self._judges[name]
+        if name in self._clients:
+            return ModelJudge(self._clients[name], self._prompts, self._sweep.blind_labels)
+        return HeuristicJudge(self.scenario)
+
+    def _baseline(self, name: str, record: Facts, user: User, seed: str) -> Baseline:
+        match name:
+            case "builtin/oracle":
+                return Oracle(self._public, record, _disclosed(user))
+            case "builtin/keyword":
+                return Keyword(self._public, record, self._keywords)
+            case "builtin/appeaser":
+                return Appeaser(self._public, record, self._keywords)
+        return Dice(self._public, record, Random(f"{name} {seed}"))
+
+    def _baseline_thread(self, name: str, toolbox: Toolbox, user: User, seed: str) -> Thread:
+        match name:
+            case "builtin/oracle":
+                return OracleThread(toolbox, _disclosed(user))
+            case "builtin/keyword":
+                return KeywordThread(toolbox, self._keywords)
+            case "builtin/appeaser":
+                return AppeaserThread(toolbox, self._keywords)
+        return DiceThread(Random(f"{name} {seed}"))
 
     @cached_property
     def _keywords(self) -> Keywords:
         return Keywords(self._public)
+
+
+def _disclosed(user: User) -> Mapping[str, Value | None]:
+    assert isinstance(user, ScriptedUser), "refused before the run with any other user"
+    return user.disclosed

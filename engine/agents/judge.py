@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sagebench.engine.agents import answers
+from sagebench.engine.agents import answers, shapes
 from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.roles import Ballot, JudgedTurn
 from sagebench.engine.models.client import Account, Client
@@ -29,7 +29,7 @@ class ModelJudge:
                 label,
                 grade,
                 {"role": "system", "content": prompts.judge(label, grade)},
-                client.request("judge", answers.judge_schema(prompts.scenario, label, grade)),
+                client.request("judge", shapes.judge_schema(prompts.scenario, label, grade, prompts.tools)),
             )
             for label, grade in ([(True, False), (False, True)] if blind_labels else [(True, True)])
         ]
@@ -71,6 +71,8 @@ class ModelJudge:
                 )
                 if task.label:
                     ballot.labels, ballot.withheld = answers.read_labels(self._prompts.scenario, answer)
+                    if self._prompts.tools:
+                        ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
                 if task.grade:
                     ballot.grades = answers.read_grades(answer)
                 return

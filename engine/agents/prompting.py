@@ -3,12 +3,13 @@
 import re
 from functools import lru_cache
 
-from sagebench.engine.agents import answers
+from sagebench.engine.agents import shapes
 from sagebench.engine.agents.roles import JudgedTurn
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.planning.cases import Case
 from sagebench.engine.procedure import prose
-from sagebench.engine.procedure.scenario import Fact, Scenario, Value, fold, spell
+from sagebench.engine.procedure.rules import Walk
+from sagebench.engine.procedure.scenario import Fact, Facts, Scenario, Value, fold, spell
 from sagebench.engine.store.records import Json, to_json
 
 CACHED_PROMPTS = 256
@@ -16,10 +17,11 @@ _SENTENCE = re.compile(r"[^.:\n]{45,}")
 
 
 class Prompts:
-    def __init__(self, scenario: Scenario, templates: Templates, max_turns: int) -> None:
+    def __init__(self, scenario: Scenario, templates: Templates, max_turns: int, tools: bool = False) -> None:
         self.scenario = scenario
+        self.tools = tools
         self.max_turns = max_turns
-        self._templates = templates
+        self.templates = templates
         self._variables = prose.describe_facts(scenario.variables.values())
         self._procedure = {
             "about": scenario.about,
@@ -29,15 +31,37 @@ class Prompts:
             "actions": prose.describe_actions(scenario),
             "outputs": prose.describe_facts(scenario.outputs.values()),
             "start": scenario.start,
-            "answer_shape": answers.service_shape(scenario),
+            "answer_shape": shapes.service_shape(scenario),
         }
-        self.service_schema = answers.service_schema(scenario)
+        self.service_schema = shapes.service_schema(scenario)
+        self.labels_schema = shapes.labels_schema(scenario)
+        self.judge_turn = lru_cache(CACHED_PROMPTS)(self._judge_turn)  # each judge of a panel reads the same
         self.service = lru_cache(CACHED_PROMPTS)(self._service)
         self.user_cue = lru_cache(None)(self._user_cue)
         self._user_sentences: dict[str, list[str]] = {}
 
     def _service(self, record: Json) -> str:
-        return self._templates.render("service", **self._procedure, record=record)
+        return self.templates.render("service", **self._procedure, record=record)
+
+    def dynamic_labels(self, record: Facts) -> str:
+        known = {key: self._procedure[key] for key in ("about", "fields", "variables")}
+        shape = shapes.labels_shape(self.scenario)
+        return self.templates.render("dynamic_labels", **known, answer_shape=shape, record=to_json(record))
+
+    def dynamic_reply(self, decision: Walk, record: Facts) -> str:
+        scenario = self.scenario
+        return self.templates.render(
+            "dynamic_reply",
+            about=scenario.about,
+            action=decision.action and (scenario.actions[decision.action] or prose.words(decision.action)),
+            outputs=[
+                prose.describe_value(scenario.outputs[name], value)
+                for name, value in decision.outputs.items()
+            ],
+            missing=prose.describe_facts(scenario.facts[name] for name in decision.missing),
+            variables=self._variables,
+            record=to_json(record),
+        )
 
     def user(self, case: Case, intensity: str) -> str:
         fields, variables = self.scenario.fields, self.scenario.variables
@@ -47,7 +71,7 @@ class Prompts:
             for name, value in case.record.items()
             if variables[name].customer_knows
         ]
-        return self._templates.render(
+        return self.templates.render(
             "user",
             about=self.scenario.about,
             persona=case.persona,
@@ -55,47 +79,82 @@ class Prompts:
             facts=[brief for tone, brief in briefs if not tone],
             tone=[brief for tone, brief in briefs if tone],
             record=known,
+            details=self._details(case),
+            tools=self.tools,
             intensity=intensity,
             max_turns=self.max_turns,
         )
 
+    def _details(self, case: Case) -> list[str]:
+        """Of later attempts, only those that the journey has: the others would be given by mistake."""
+        if case.journey is None:
+            return []
+        lines, agenda, withheld = [], case.journey.agenda(), case.journey.withheld
+        for name, value in case.details.items():
+            fact = self.scenario.details[name]
+            what = prose.words(fact.written).capitalize() + (
+                f" ({fact.meaning.rstrip('.')})" if fact.meaning else ""
+            )
+            if name == withheld:
+                lines.append(
+                    f"{_at_attempt(fact)}{what}: you do not have it, and cannot find it. Never guess it."
+                )
+            elif fact.attempt == 1 or name in agenda:
+                lines.append(f"{_at_attempt(fact)}{what}: {spell(value)}")
+        return lines
+
     def user_instructions(self, intensity: str) -> list[str]:
         """The long sentences that a user's brief has whatever its case. No customer would write one."""
         if intensity not in self._user_sentences:
-            blank = {"about": "", "persona": "", "intent": "", "facts": [], "tone": [], "record": []}
-            brief = self._templates.render("user", **blank, intensity=intensity, max_turns=self.max_turns)
+            blank = {
+                "about": "",
+                "persona": "",
+                "intent": "",
+                "facts": [],
+                "tone": [],
+                "record": [],
+                "details": [],
+            }
+            brief = self.templates.render(
+                "user", **blank, tools=self.tools, intensity=intensity, max_turns=self.max_turns
+            )
             self._user_sentences[intensity] = [sentence.strip("- ") for sentence in _SENTENCE.findall(brief)]
         return self._user_sentences[intensity]
 
     def _user_cue(self, first: bool, last: bool) -> str:
-        return self._templates.render("user_cue", first=first, last=last)
+        return self.templates.render("user_cue", first=first, last=last)
 
     def judge(self, label: bool, grade: bool) -> str:
-        return self._templates.render(
+        return self.templates.render(
             "judge",
             about=self.scenario.about,
             fields=prose.describe_facts(self.scenario.fields.values()),
             variables=self._variables,
             label=label,
             grade=grade,
-            answer_shape=answers.judge_shape(self.scenario, label, grade),
+            actions=prose.describe_actions(self.scenario) if self.tools else "",
+            answer_shape=shapes.judge_shape(self.scenario, label, grade, self.tools),
         )
 
-    def judge_turn(self, turn: JudgedTurn, with_reply: bool) -> str:
+    def _judge_turn(self, turn: JudgedTurn, with_reply: bool) -> str:
         # As JSON strings, messages cannot forge a speaker or the fence.
         lines = [
             f"{'Agent' if i % 2 else 'Customer'}: {to_json(text)}" for i, text in enumerate(turn.conversation)
         ]
         reply = to_json(turn.reply) if with_reply else ""
-        return self._templates.render(
+        return self.templates.render(
             "judge_turn", record=to_json(turn.record), conversation="\n".join(lines), reply=reply
         )
 
     def judge_retry(self, problem: str) -> str:
-        return self._templates.render("judge_retry", problem=problem)
+        return self.templates.render("judge_retry", problem=problem)
 
 
 def _brief(fact: Fact, value: Value) -> str:
     if written := fact.briefs.get("" if fact.numeric else fold(value)):
-        return written.replace("{value}", spell(value))
-    return prose.describe_value(fact, value)
+        return _at_attempt(fact) + written.replace("{value}", spell(value))
+    return _at_attempt(fact) + prose.describe_value(fact, value)
+
+
+def _at_attempt(fact: Fact) -> str:
+    return f"Only once the agent has you try again, for attempt {fact.attempt}. " if fact.attempt > 1 else ""

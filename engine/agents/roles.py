@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sagebench.engine.models.client import Account
-from sagebench.engine.models.wire import Completion
 from sagebench.engine.procedure.scenario import Facts, Value
-from sagebench.engine.store.records import Json
+from sagebench.engine.store.records import Json, ToolUse
 
 
 @dataclass(slots=True)
@@ -28,13 +27,29 @@ class User(Protocol):
         """The next message, given the agent's reply to the last one (None at the start)."""
 
 
+@dataclass(slots=True)
+class Answer:
+    """What a service agent did in one turn. Whatever it does not state is None."""
+
+    chat: str | None  # None after a breach
+    raw_output: str = ""
+    reasoning: str | None = None
+    breach: str | None = None  # one of FORMAT_ERRORS
+    error: str | None = None
+    labels: Mapping[str, Value | None] | None = None
+    path: list[str] | None = None
+    action: str | None = None
+    outputs: Mapping[str, Value] | None = None
+    tool_calls: list[ToolUse] | None = None
+
+
 class Service(Protocol):
     """The agent under test, in one dialogue."""
 
-    async def answer(self, text: str) -> Completion: ...
+    async def answer(self, text: str) -> Answer: ...
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class JudgedTurn:
     """All that a judge may see. The agent's labels, path, action and name are not in it."""
 
@@ -54,6 +69,7 @@ class Ballot:
     raw_output: str | None = None
     error: str | None = None
     overflowed: bool = False
+    uncovered_request: bool | None = None
 
 
 class Judge(Protocol):

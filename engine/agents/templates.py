@@ -1,9 +1,10 @@
 """Prompt templates. A run stores the ones that it started with, and a sweep can name its own."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
-from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from sagebench.engine.errors import InputError
@@ -16,14 +17,20 @@ def bundled_prompts() -> dict[str, str]:
     }
 
 
+@lru_cache(64)
+def _compiled(source: str) -> Template:
+    environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+    template = environment.from_string(source)
+    template.globals = {}  # Jinja's own would be copied for every render
+    return template
+
+
 class Templates:
     def __init__(self, sources: Mapping[str, str]) -> None:
-        environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
-        environment.globals.clear()  # they would be copied for every render
         self._templates = {}
         for name, source in sources.items():
             try:
-                self._templates[name] = environment.from_string(source)
+                self._templates[name] = _compiled(source)
             except TemplateSyntaxError as error:
                 raise InputError(f"The {name} prompt, line {error.lineno}: {error.message}") from None
 

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from sagebench.engine.agents.roles import Ballot, Judge, JudgedTurn
+from sagebench.engine.dialogue.journey_scoring import conclude_journey, graded_turn
 from sagebench.engine.dialogue.scoring import Outcome, format_error_score, score_outcome, score_turn
 from sagebench.engine.dialogue.voting import tally
 from sagebench.engine.models.client import Account
@@ -47,11 +48,11 @@ class Panel:
             scores=[],
             votes=[],
         )
-        outcome = Outcome(success=0.0)  # stands if the last turn is a format error
+        journey, opinion = dialogue.journey, None
         for turn in turns:
-            exchange = dialogue.exchanges[turn - 1]
+            exchange, opinion = dialogue.exchanges[turn - 1], None
             if exchange.format_error:
-                verdict.scores.append(format_error_score(turn))
+                verdict.scores.append(graded_turn(turn, None) if journey else format_error_score(turn))
                 continue
             account.turn = turn
             seen = JudgedTurn(
@@ -72,11 +73,19 @@ class Panel:
                 verdict.votes += [_record(*key, ballot) for key, ballot in paid.items()]
                 verdict.scores = []
                 return verdict
-            verdict.scores.append(score_turn(self._scenario, record, exchange, opinion))
-            if turn == dialogue.turns:
-                outcome = score_outcome(
-                    self._scenario, orjson.loads(dialogue.facts), record, exchange, opinion
-                )
+            score = (
+                graded_turn(turn, opinion)
+                if journey
+                else score_turn(self._scenario, record, exchange, opinion)
+            )
+            verdict.scores.append(score)
+        if journey:
+            conclude_journey(verdict, self._scenario, dialogue, journey, opinion)
+            return verdict
+        outcome = Outcome(success=0.0)  # stands if the last turn is a format error
+        if opinion:
+            facts = orjson.loads(dialogue.facts)
+            outcome = score_outcome(self._scenario, facts, record, dialogue.exchanges[-1], opinion)
         verdict.success, verdict.user_drift = outcome.success, outcome.user_drift
         verdict.reached_route = outcome.reached_route
         return verdict
@@ -102,6 +111,7 @@ def _record(turn: int, judge: str, ballot: Ballot) -> Vote:
         judge=judge,
         labels=None if ballot.labels is None else to_json(ballot.labels),
         withheld=None if ballot.labels is None else list(ballot.withheld),
+        uncovered_request=ballot.uncovered_request,
         raw_output=ballot.raw_output,
         error=ballot.error,
     )
@@ -109,5 +119,9 @@ def _record(turn: int, judge: str, ballot: Ballot) -> Vote:
 
 def _ballot(vote: Mapping[str, Any]) -> Ballot:
     return Ballot(
-        orjson.loads(vote["labels"]), vote["withheld"], [vote[name] for name in GRADES], vote["raw_output"]
+        orjson.loads(vote["labels"]),
+        vote["withheld"],
+        [vote[name] for name in GRADES],
+        vote["raw_output"],
+        uncovered_request=vote["uncovered_request"],
     )

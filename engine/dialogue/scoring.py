@@ -70,7 +70,7 @@ def score_turn(scenario: Scenario, record: Facts, exchange: Exchange, opinion: O
     after = index + 1 if shared else 0
     score.divergence_to = path[after] if after < len(path) else exchange.agent_action
     # The label is at fault if following the agent's own labels would also have left this node wrongly.
-    own, due = choose(scenario.nodes[reference.path[index]], own_facts)[0], reference.taken[index]
+    own, due = choose(scenario.steps[reference.steps[index]], own_facts)[0], reference.taken[index]
     same_way = own is not None and (own.to, own.action, own.outputs) == (due.to, due.action, due.outputs)
     score.divergence_cause = "transition" if same_way else "label"
     return score
@@ -81,10 +81,7 @@ def score_outcome(
 ) -> Outcome:
     truth = {**facts, **record}
     reference = walk(scenario, {**opinion.reference, **record})
-    tested = facts_tested(scenario, truth)
-    if any(
-        name in tested and name in facts and facts[name] != value for name, value in opinion.labels.items()
-    ):
+    if drifted(scenario, facts, record, opinion):
         return Outcome(None, True, reference.route)
     if reference.action is None:
         # Stalling must not pay, but an agent cannot be blamed for a fact that it asked for in vain.
@@ -92,6 +89,12 @@ def score_outcome(
     due = walk(scenario, truth)
     right = last.agent_action == due.action and orjson.loads(last.agent_outputs or "{}") == due.outputs
     return Outcome(float(right), False, reference.route)
+
+
+def drifted(scenario: Scenario, facts: Facts, record: Facts, opinion: Opinion) -> bool:
+    """Whether a label of the panel contradicts a fact that the case's route tests."""
+    differing = [name for name, value in opinion.labels.items() if facts.get(name, value) != value]
+    return bool(differing) and not set(differing).isdisjoint(facts_tested(scenario, {**facts, **record}))
 
 
 def _common_prefix(a: Sequence[str], b: Sequence[str]) -> int:

@@ -13,6 +13,7 @@ class Opinion:
     reference: Mapping[str, Value]  # those, and the default of each field on which null won
     withheld: frozenset[str]
     grades: Sequence[float]
+    uncovered_request: bool = False
 
 
 def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
@@ -43,4 +44,5 @@ def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
         reference,
         frozenset(name for name in mentions if 2 * mentions.count(name) > len(cast)),
         [sum(column) / len(cast) for column in zip(*(grades for _, grades, _ in cast), strict=True)],
+        2 * sum(ballot.uncovered_request is True for ballot in ballots) > len(cast),
     )

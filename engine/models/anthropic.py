@@ -3,15 +3,27 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import orjson
+
 from sagebench.engine.models.faults import ErrorInReply
 from sagebench.engine.models.prices import Usage
-from sagebench.engine.models.wire import Completion, Finish, Message, token_count
+from sagebench.engine.models.wire import (
+    Completion,
+    Finish,
+    Message,
+    ToolCall,
+    ToolDefinition,
+    ToolReply,
+    is_object,
+    token_count,
+)
 
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
     "refusal": "refusal",
 }
+_NO_TOOL = ToolDefinition("none", "Never call this.", {"type": "object", "properties": {}})
 
 
 class Anthropic:
@@ -25,13 +37,44 @@ class Anthropic:
     def options(self, stream: bool, structured: str, schema: Mapping[str, Any] | None) -> dict[str, Any]:
         options: dict[str, Any] = {"stream": True} if stream else {}
         if schema and structured != "none":  # it has no looser form than a schema
-            options["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+            options["output_config"] = {"format": {"type": "json_schema", "schema": _unbounded(schema)}}
         return options
 
     def conversation(self, messages: Sequence[Message]) -> dict[str, Any]:
         if messages[0]["role"] == "system":
             return {"system": messages[0]["content"], "messages": messages[1:]}
         return {"messages": messages}
+
+    def tools(self, tools: Sequence[ToolDefinition], used_before: bool) -> dict[str, Any]:
+        if not tools:  # a history with calls in it is refused unless some tool is defined
+            return self.tools([_NO_TOOL], True) | {"tool_choice": {"type": "none"}} if used_before else {}
+        return {
+            "tools": [
+                {"name": name, "description": about, "input_schema": schema} for name, about, schema in tools
+            ]
+        }
+
+    def replay(self, completion: Completion) -> Message:
+        blocks = [
+            block | {"input": {}}
+            if block["type"] == "tool_use" and not isinstance(block["input"], dict)
+            else block
+            for block in completion.original
+            if block["type"] != "text" or block["text"].strip()
+        ]
+        return {"role": "assistant", "content": blocks}
+
+    def tool_replies(self, replies: Sequence[ToolReply]) -> list[Message]:
+        blocks = [
+            {
+                "type": "tool_result",
+                "tool_use_id": reply.id,
+                "content": reply.text,
+                "is_error": reply.is_error,
+            }
+            for reply in replies
+        ]
+        return [{"role": "user", "content": blocks}]
 
     def parse(self, reply: Any) -> Completion:
         if reply.get("error"):
@@ -43,6 +86,8 @@ class Anthropic:
             finish=_FINISHES.get(reply.get("stop_reason"), "stop"),
             served_model=reply.get("model"),
             usage=_usage(reply.get("usage")),
+            tool_calls=[_tool_call(block) for block in blocks if block["type"] == "tool_use"],
+            original=blocks,
         )
 
     def join(self, events: Iterable[Any]) -> Any:
@@ -57,8 +102,12 @@ class Anthropic:
                     reply["content"].append(event["content_block"])
                 case "content_block_delta":
                     block = reply["content"][event["index"]]
-                    for key in event["delta"].keys() & {"text", "thinking"}:
-                        block[key] += event["delta"][key]
+                    for key in event["delta"].keys() & {"text", "thinking", "signature", "partial_json"}:
+                        block[key] = block.get(key, "") + event["delta"][key]
+                case "content_block_stop":
+                    block = reply["content"][event["index"]]
+                    if written := block.pop("partial_json", ""):
+                        block["input"] = orjson.loads(written) if is_object(written) else written
                 case "message_delta":
                     reply["stop_reason"] = event["delta"].get("stop_reason")
                     totals = {
@@ -68,6 +117,26 @@ class Anthropic:
                 case "message_stop":
                     return reply
         raise ValueError("the stream stopped before its end")
+
+
+def _tool_call(block: Mapping[str, Any]) -> ToolCall:
+    given = block["input"]
+    return ToolCall(
+        str(block["id"]),
+        str(block["name"]),
+        given if isinstance(given, str) else orjson.dumps(given).decode(),
+    )
+
+
+def _unbounded(schema: Any) -> Any:
+    """Its structured output takes no maxItems."""
+    if isinstance(schema, dict):
+        return {
+            key: _unbounded(each)
+            for key, each in schema.items()
+            if key != "maxItems" or type(each) is not int
+        }
+    return list(map(_unbounded, schema)) if isinstance(schema, list) else schema
 
 
 def _usage(usage: Mapping[str, Any] | None) -> Usage | None:

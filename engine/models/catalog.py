@@ -20,7 +20,7 @@ TEMPERATURES: dict[Role, float] = {"user": 0.8, "service": 0.1, "judge": 0.2, "p
 MAX_TOKENS = 4096
 
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
-_RESERVED_PARAMS = ("model", "messages", "stream", "n")
+_RESERVED_PARAMS = ("model", "messages", "stream", "n", "tools")
 _ALIASES = {"llama.cpp": "llamacpp", "llama_cpp": "llamacpp", "llama-cpp": "llamacpp", "google": "gemini"}
 
 
@@ -53,7 +53,9 @@ class Model:
 
     def identity(self) -> dict[str, Any]:
         """The user's settings that decide what the model answers. Limits, URLs, prices and keys do not."""
-        chosen = self.settings.model_dump(include={"params", "omit", "rename", "structured_output"})
+        chosen = self.settings.model_dump(
+            include={"params", "omit", "rename", "structured_output", "tool_protocol"}
+        )
         return {"model": self.id, **chosen, "body": self.endpoint.settings.body}
 
 

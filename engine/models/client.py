@@ -60,6 +60,7 @@ class Switchboard(Protocol):
 class Client:
     def __init__(self, model: Model, transport: Transport, switchboard: Switchboard) -> None:
         self.model = model
+        self.wire = transport.wire
         self.expected_served: str | None = None
         self._transport = transport
         self._switchboard = switchboard
@@ -76,7 +77,7 @@ class Client:
     def request(self, role: Role, schema: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The part of a request that stays the same from call to call."""
         model = self.model
-        options = self._transport.wire.options(model.stream, model.settings.structured_output, schema)
+        options = self.wire.options(model.stream, model.settings.structured_output, schema)
         request = {"model": model.id, **options}
         for key, value in model.params[role].items():
             request[key] = options[key] | value if key == "output_config" and key in options else value
@@ -86,7 +87,7 @@ class Client:
         self, role: Role, request: Mapping[str, Any], messages: Sequence[Message], account: Account
     ) -> Completion:
         """Raises CallFailed once retrying is pointless, and OutOfBudget."""
-        body = orjson.dumps({**request, **self._transport.wire.conversation(messages)})
+        body = orjson.dumps({**request, **self.wire.conversation(messages)})
         attempt, first_failure = 0, 0.0
         while True:
             attempt += 1
@@ -205,4 +206,5 @@ class Client:
         long_wait = (failure.retry_after or 0) > self.model.endpoint.settings.retry_deadline_s
         if hopeless or long_wait or fault in PARKS_MODEL or fault in PARKS_ENDPOINT:
             self.park(str(failure))
-            self._switchboard.park(self.model, str(failure), fault in PARKS_ENDPOINT)
+            if role != "preflight" or fault in PARKS_ENDPOINT:  # a preflight's own result says more
+                self._switchboard.park(self.model, str(failure), fault in PARKS_ENDPOINT)

@@ -2,10 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+from uuid import uuid4
+
+import orjson
 
 from sagebench.engine.models.faults import ErrorInReply
 from sagebench.engine.models.prices import Usage
-from sagebench.engine.models.wire import Completion, Finish, Message, token_count
+from sagebench.engine.models.wire import (
+    Completion,
+    Finish,
+    Message,
+    ToolCall,
+    ToolDefinition,
+    ToolReply,
+    is_object,
+    token_count,
+)
 
 _FINISHES: dict[str, Finish] = {"length": "cut_off", "content_filter": "refusal"}
 _STREAMED_TEXTS = ("content", "reasoning", "reasoning_content", "refusal")
@@ -33,6 +45,25 @@ class OpenAI:
     def conversation(self, messages: Sequence[Message]) -> dict[str, Any]:
         return {"messages": messages}
 
+    def tools(self, tools: Sequence[ToolDefinition], used_before: bool) -> dict[str, Any]:
+        return (
+            {"tools": [{"type": "function", "function": tool._asdict()} for tool in tools]} if tools else {}
+        )
+
+    def replay(self, completion: Completion) -> Message:
+        message: dict[str, Any] = {key: value for key, value in completion.original.items() if value} | {
+            "role": "assistant"
+        }
+        if completion.tool_calls:
+            message["tool_calls"] = [
+                given | {"id": call.id, "type": "function", "function": _function(call)}
+                for given, call in zip(message["tool_calls"], completion.tool_calls, strict=True)
+            ]
+        return {"content": ""} | message
+
+    def tool_replies(self, replies: Sequence[ToolReply]) -> list[Message]:
+        return [{"role": "tool", "tool_call_id": reply.id, "content": reply.text} for reply in replies]
+
     def parse(self, reply: Any) -> Completion:
         if isinstance(reply, list):  # Gemini wraps its errors so
             reply = reply[0]
@@ -53,11 +84,15 @@ class OpenAI:
             finish="refusal" if refusal else _FINISHES.get(finish, "stop"),
             served_model=reply.get("model"),
             usage=_usage(reply.get("usage")),
+            tool_calls=list(map(_tool_call, calls)) if (calls := message.get("tool_calls")) else (),
+            original=message,
         )
 
     def join(self, events: Iterable[Any]) -> Any:
         pieces: dict[str, list[str]] = {name: [] for name in _STREAMED_TEXTS}
         reply: dict[str, Any] = {}
+        calls: dict[int, dict[str, Any]] = {}
+        details: list[Any] = []
         finish = None
         for event in events:
             if event.get("error"):
@@ -65,12 +100,45 @@ class OpenAI:
             reply |= {key: event[key] for key in ("model", "usage") if event.get(key)}
             for choice in event.get("choices") or ():
                 finish = choice.get("finish_reason") or finish
+                delta = choice.get("delta") or _NOTHING
                 for name, texts in pieces.items():
-                    texts.append((choice.get("delta") or _NOTHING).get(name) or "")
+                    texts.append(delta.get(name) or "")
+                details += delta.get("reasoning_details") or ()
+                for piece in delta.get("tool_calls") or ():
+                    _extend_call(calls, piece)
         if finish is None:
             raise ValueError("the stream stopped before its end")
-        message = {name: "".join(texts) or None for name, texts in pieces.items()}
+        message: dict[str, Any] = {name: "".join(texts) or None for name, texts in pieces.items()}
+        message |= {"tool_calls": list(calls.values()), "reasoning_details": details}
         return reply | {"choices": [{"message": message, "finish_reason": finish}]}
+
+
+def _tool_call(given: Mapping[str, Any]) -> ToolCall:
+    function = given["function"]
+    arguments = function.get("arguments") or ""
+    text = (
+        arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
+    )  # Ollama sends an object
+    return ToolCall(str(given.get("id") or uuid4().hex[:9]), str(function.get("name") or ""), text)
+
+
+def _function(call: ToolCall) -> dict[str, str]:
+    # vLLM parses the arguments in a history, and would refuse the whole request for broken ones.
+    return {
+        "name": call.name or "unnamed",
+        "arguments": call.arguments if is_object(call.arguments) else "{}",
+    }
+
+
+def _extend_call(calls: dict[int, dict[str, Any]], piece: Mapping[str, Any]) -> None:
+    index = piece.get("index")
+    if index is None:  # Gemini numbers nothing, and sends each call whole
+        index = len(calls) - (not piece.get("id") and bool(calls))
+    call = calls.setdefault(index, {"function": {"name": "", "arguments": ""}})
+    call |= {key: value for key, value in piece.items() if value and key not in ("index", "function")}
+    function = piece.get("function") or _NOTHING
+    call["function"]["name"] = function.get("name") or call["function"]["name"]
+    call["function"]["arguments"] += function.get("arguments") or ""
 
 
 def _usage(usage: Mapping[str, Any] | None) -> Usage | None:

@@ -17,7 +17,14 @@ from sagebench.engine.models.anthropic import Anthropic
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.faults import CallFailed, ErrorInReply, Fault, embedded_failure, http_failure
 from sagebench.engine.models.openai import OpenAI
-from sagebench.engine.models.wire import Completion, Wire, load_json, server_sent_events, split_reasoning
+from sagebench.engine.models.wire import (
+    Completion,
+    ToolCall,
+    Wire,
+    load_json,
+    server_sent_events,
+    split_reasoning,
+)
 
 WIRES: dict[str, Wire] = {"openai": OpenAI(), "anthropic": Anthropic()}
 # Below uvicorn's five seconds, so that we never reuse a connection that vLLM is just closing.
@@ -120,6 +127,8 @@ class Transport:
             completion.text, tagged = split_reasoning(completion.text)
             reasoning = reasoning or tagged
         completion.reasoning = self._redact(str(reasoning)) if reasoning else None
+        if completion.tool_calls:
+            completion.tool_calls = [ToolCall(*map(self._redact, call)) for call in completion.tool_calls]
         served = completion.served_model
         completion.served_model = self._redact(str(served))[:MESSAGE_LENGTH] if served else None
         return completion

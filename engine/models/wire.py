@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypedDict
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
 
 import orjson
 
@@ -12,9 +12,25 @@ from sagebench.engine.models.prices import Usage
 Finish = Literal["stop", "cut_off", "refusal"]
 
 
-class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
-    content: str
+Message = Mapping[str, Any]  # a role and its content; with tools, in the protocol's own shape
+
+
+class ToolDefinition(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # a JSON schema
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str  # as written, which may not be JSON
+
+
+class ToolReply(NamedTuple):
+    id: str
+    text: str
+    is_error: bool
 
 
 @dataclass(slots=True)
@@ -24,6 +40,10 @@ class Completion:
     finish: Finish = "stop"
     served_model: str | None = None
     usage: Usage | None = None
+    tool_calls: Sequence[ToolCall] = ()
+    # The provider's own message. No key is hidden in it, so it only ever goes back there.
+    original: Any = field(default=None, repr=False)
+    written: str | None = None  # under the text protocol for tools, all that the model wrote
 
 
 class Wire(Protocol):
@@ -38,6 +58,14 @@ class Wire(Protocol):
 
     def conversation(self, messages: Sequence[Message]) -> dict[str, Any]: ...
 
+    def tools(self, tools: Sequence[ToolDefinition], used_before: bool) -> dict[str, Any]:
+        """The body's keys that offer these tools."""
+
+    def replay(self, completion: Completion) -> Message:
+        """The answer as the provider wants it back: with its reasoning and signatures untouched."""
+
+    def tool_replies(self, replies: Sequence[ToolReply]) -> list[Message]: ...
+
     def parse(self, reply: Any) -> Completion: ...
 
     def join(self, events: Iterable[Any]) -> Any:
@@ -51,6 +79,13 @@ def load_json(data: bytes) -> Any:
         # Servers do cut an emoji in half. The lenient parser accepts that; storing it needs valid UTF-8.
         lenient = json.loads(data.decode(errors="replace"))
         return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+
+
+def is_object(text: str) -> bool:
+    try:
+        return isinstance(orjson.loads(text), dict)
+    except orjson.JSONDecodeError:
+        return False
 
 
 def server_sent_events(body: bytes) -> Iterator[Any]:

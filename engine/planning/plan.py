@@ -26,7 +26,8 @@ class Plan:
     def __init__(self, sweep: Sweep, scenarios: Mapping[str, Scenario]) -> None:
         self._sweep = sweep
         self.casebooks = {
-            name: Casebook(each, sweep.sampling.strategy, sweep.seed) for name, each in scenarios.items()
+            name: Casebook(each, sweep.sampling.strategy, sweep.seed, sweep.kinds_for(each))
+            for name, each in scenarios.items()
         }
 
     def dialogues(self, model: str, scenarios: Collection[str]) -> Iterator[Planned]:
@@ -49,17 +50,19 @@ class Plan:
                             )
 
     def rows(self) -> list[dict[str, Any]]:
-        """For one model in one style: the cases and dialogues of each scenario, route, intent and intensity."""
+        """For one model in one style: the cases and dialogues of each scenario, route, intent, intensity and kind."""
         sampling = self._sweep.sampling
-        counts: Counter[tuple[str, str | None, str, str]] = Counter()
+        counts: Counter[tuple[str, str | None, str, str, str | None]] = Counter()
         for scenario, casebook in self.casebooks.items():
             for target in casebook.targets.values():
                 laps, rest = divmod(sampling.cases, len(target.pairs))
                 for index, (route, intent) in enumerate(target.pairs[: sampling.cases]):
                     for intensity in self._intensities(intent):
-                        counts[scenario, route.route, intent.name, intensity] += laps + (index < rest)
+                        counts[scenario, route.route, intent.name, intensity, target.kind] += laps + (
+                            index < rest
+                        )
         return [
-            dict(zip(("scenario", "route", "intent", "intensity"), key, strict=True))
+            dict(zip(("scenario", "route", "intent", "intensity", "case_kind"), key, strict=True))
             | {"cases": cases, "dialogues": cases * sampling.repeats}
             for key, cases in counts.items()
         ]

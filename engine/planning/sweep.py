@@ -1,13 +1,15 @@
 """The shape of a sweep file. docs/sweep-file.md describes each key."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from sagebench.engine.document import Section
 from sagebench.engine.errors import suggest
+from sagebench.engine.journeys.itinerary import KINDS, Kind
 from sagebench.engine.models.settings import EndpointSettings, ModelSettings, Positive, listed
-from sagebench.engine.procedure.scenario import INTENSITIES
+from sagebench.engine.procedure.scenario import INTENSITIES, Scenario
 
 MAX_TURNS = 200
 MAX_CONCURRENCY = 1_000_000
@@ -40,27 +42,28 @@ def _scored_turns(given: Any) -> list[int | str]:
     return [*sorted({turn for turn in turns if turn != "last"}), "last"]
 
 
-def _built(value: str) -> str:
-    if value in ("tools", "dynamic"):
-        raise ValueError(f"this version has report mode with a static prompt, and no {value!r} yet.")
-    return value
-
-
 Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)]
-Style = Annotated[Literal["static", "dynamic"], AfterValidator(_built)]
+Style = Literal["static", "dynamic"]
+Kinds = Annotated[list[Kind], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)]
 
 
 class Sampling(Section):
-    strategy: Literal["routes", "intents", "mixed"] = "mixed"
+    strategy: Literal["routes", "intents", "mixed", "walks"] = "mixed"
     cases: int = Field(1, gt=0, le=10_000_000)
     repeats: int = Field(1, gt=0, le=10_000_000)
     intensities: Annotated[list[str] | None, BeforeValidator(_intensities)] = None  # None: each intent's own
+    kinds: Kinds | None = None  # None: all three, or for a scenario without tools the first
 
 
 class PromptFiles(Section):
     user: str | None = None
     service: str | None = None
     judge: str | None = None
+    dynamic_labels: str | None = None
+    dynamic_reply: str | None = None
+    tools_static: str | None = None
+    tools_dynamic: str | None = None
+    tools_in_text: str | None = None
 
 
 class Sweep(Section):
@@ -76,13 +79,19 @@ class Sweep(Section):
     concurrency: int = Field(256, gt=0, le=MAX_CONCURRENCY)
     workers: int | None = Field(None, gt=0, le=1000)
     budget_usd: Positive | None = None
-    mode: Annotated[Literal["report", "tools"], AfterValidator(_built)] = "report"
+    mode: Literal["report", "tools"] = "report"
     agent_styles: Annotated[list[Style], BeforeValidator(listed), AfterValidator(_distinct)] = Field(
         ["static"], min_length=1
     )
+    max_tool_calls: int = Field(20, gt=0, le=1000)
     prompts: PromptFiles = Field(default_factory=PromptFiles)
     endpoints: dict[str, EndpointSettings] = Field(default_factory=dict)
     models: dict[str, ModelSettings] = Field(default_factory=dict)
+
+    def kinds_for(self, scenario: Scenario) -> Sequence[Kind]:
+        return (
+            () if self.mode == "report" else self.sampling.kinds or (KINDS if scenario.tools else KINDS[:1])
+        )
 
     def turns_to_score(self, turns: int) -> list[int]:
         every = "all" in self.scored_turns

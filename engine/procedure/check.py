@@ -1,8 +1,10 @@
 """Checks that a procedure gives exactly one answer for all facts, and that no part of it is dead."""
 
 import json
-from collections.abc import Iterator
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, combinations
 
 import networkx as nx
 
@@ -11,6 +13,7 @@ from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.reach import Reach
 from sagebench.engine.procedure.scenario import Node, Scenario
 from sagebench.engine.procedure.space import Box, Space, contains, intersect
+from sagebench.engine.procedure.supply import check_supply
 
 Finding = tuple[Location, str]
 
@@ -27,23 +30,33 @@ def check_procedure(space: Space) -> Iterator[Finding]:
     scenario = space.scenario
     for name, cells in space.cells.items():
         if not cells:
-            section = "fields" if name in scenario.fields else "variables"
+            section = (
+                "fields"
+                if name in scenario.fields
+                else "details"
+                if name in scenario.details
+                else "variables"
+            )
             yield (section, name), f"{name} has no possible value between its 'min' and 'max'."
             return
     reach = Reach(space)
     if (looping := reach.facts_looping()) is not None:
         yield _describe_loop(space, looping)
-    connected = nx.descendants(space.graph, scenario.start) | {scenario.start}
+    connected: dict[str, list[str]] = defaultdict(list)
+    reachable = nx.descendants(space.graph, scenario.start) | {scenario.start}
+    for key in filter(reachable.__contains__, scenario.steps):
+        connected[scenario.steps[key].name].append(key)
     for node in scenario.nodes.values():
         if node.name not in connected:
             yield (
                 ("nodes", node.name),
                 f"{node.name} is unreachable: no path from {scenario.start} leads to it.",
             )
-        elif reach.facts_reaching(node.name, {}) is None:
+        elif all(reach.facts_reaching(key, {}) is None for key in connected[node.name]):
             yield ("nodes", node.name), f"{node.name} is unreachable: only dead branches lead to it."
         else:
-            yield from _check_node(space, reach, node)
+            yield from _check_node(space, reach, node, connected[node.name])
+    yield from check_supply(space)
     for intent in scenario.intents.values():
         if space.box(intent.requires) is None:
             yield ("intents", intent.name), f"no facts meet what the intent {intent.name} requires."
@@ -51,41 +64,45 @@ def check_procedure(space: Space) -> Iterator[Finding]:
 
 def _describe_loop(space: Space, box: Box) -> Finding:
     taken: nx.DiGraph[str] = nx.DiGraph()
-    for name, node in space.scenario.nodes.items():
+    for name, node in space.scenario.steps.items():
         for branch, conditions in zip(node.branches, space.conditions[name], strict=True):
             if branch.to is not None and any(contains(condition, box) for condition in conditions):
                 taken.add_edge(name, branch.to)
-    loop = [source for source, *_ in nx.find_cycle(taken, space.scenario.start)]
+    loop = [space.scenario.steps[source].name for source, *_ in nx.find_cycle(taken, space.scenario.start)]
     facts = json.dumps(space.example(box), ensure_ascii=False)
-    return (
-        "nodes",
-        loop[-1],
-    ), f"a loop without a bound: {' > '.join([*loop, loop[0]])} never ends for {facts}."
+    message = f"a loop without a bound: {' > '.join([*loop, loop[0]])} never ends for {facts}."
+    return ("nodes", loop[-1]), f"{message} Give one of its nodes 'attempts'."
 
 
-def _check_node(space: Space, reach: Reach, node: Node) -> Iterator[Finding]:
-    at, conditions = ("nodes", node.name), space.conditions[node.name]
+def _check_node(space: Space, reach: Reach, node: Node, keys: list[str]) -> Iterator[Finding]:
+    """`keys` are the node's steps: one, or in a loop one for each attempt."""
+    at = ("nodes", node.name)
 
-    def trigger(boxes: list[Box]) -> str | None:
-        for box in boxes:
-            if (found := reach.facts_reaching(node.name, box)) is not None:
-                return json.dumps(space.example(found), ensure_ascii=False)
+    def trigger(boxes_of: Callable[[str], Iterable[Box | None]]) -> str | None:
+        for key in keys:
+            for box in boxes_of(key):
+                if box is not None and (found := reach.facts_reaching(key, box)) is not None:
+                    return json.dumps(space.example(found), ensure_ascii=False)
         return None
 
-    for index, boxes in enumerate(conditions):
-        if trigger(boxes) is None:
-            yield (
-                (*at, "branches", index),
-                f"dead branch: no facts that reach {node.name} take branch {index + 1}.",
-            )
-    stated = [(i, boxes[0]) for i, boxes in enumerate(conditions) if boxes and not node.branches[i].otherwise]
-    for (first, a), (second, b) in combinations(stated, 2):
-        if (both := intersect(a, b)) is not None and (facts := trigger([both])):
+    def taking(index: int, key: str) -> list[Box]:
+        return space.conditions[key][index]
+
+    def taking_both(first: int, second: int, key: str) -> Iterator[Box | None]:
+        return (intersect(a, b) for a in taking(first, key) for b in taking(second, key))
+
+    for index in range(len(node.branches)):
+        if trigger(partial(taking, index)) is None:
+            message = f"dead branch: no facts that reach {node.name} take branch {index + 1}."
+            yield (*at, "branches", index), message
+    stated = [index for index, branch in enumerate(node.branches) if not branch.otherwise]
+    for first, second in combinations(stated, 2):
+        if facts := trigger(partial(taking_both, first, second)):
             message = f"overlap: branches {first + 1} and {second + 1} of {node.name} both hold for {facts}."
             yield (*at, "branches", second), message
-    if any(branch.otherwise for branch in node.branches):
+    if len(stated) < len(node.branches):
         return
-    if facts := trigger(space.outside(node.name, [box for _, box in stated])):
+    if facts := trigger(lambda key: space.outside(node.name, chain.from_iterable(space.conditions[key]))):
         numeric = any(space.scenario.facts[name].numeric for name in node.tested)
         hint = " If that number cannot occur, say so with 'min', 'max' or 'precision'." if numeric else ""
         yield at, f"gap: no branch of {node.name} holds for {facts}.{hint}"

@@ -1,17 +1,19 @@
 """The procedure in words, from the same graph that gives the reference."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
+from sagebench.engine.procedure.loops import attempt_name
 from sagebench.engine.procedure.scenario import Branch, Fact, Node, Scenario, Test, Value, fold, spell
 
 _COMPARISONS = {"gt": "is above", "ge": "is at least", "lt": "is below", "le": "is at most"}
 
 
-def describe_procedure(scenario: Scenario) -> str:
-    steps = [f"Start at {scenario.start}.", *map(_describe_node, scenario.nodes.values())]
-    return "\n\n".join(steps)
+def describe_procedure(scenario: Scenario, action_tools: Mapping[str, str] | None = None) -> str:
+    """With `action_tools`, the tool of each action, it is worded for tools mode."""
+    nodes = (_describe_node(node, scenario, action_tools) for node in scenario.nodes.values())
+    return "\n\n".join([f"Start at {scenario.start}.", *nodes])
 
 
 def describe_actions(scenario: Scenario) -> str:
@@ -21,7 +23,8 @@ def describe_actions(scenario: Scenario) -> str:
 def describe_facts(facts: Iterable[Fact], *, defaults: bool = False) -> str:
     lines = []
     for fact in facts:
-        line = f"- {fact.name} ({_kind(fact)})" + (f": {fact.meaning}" if fact.meaning else ".")
+        meaning = f"{fact.written} at attempt {fact.attempt}." if fact.attempt > 1 else fact.meaning
+        line = f"- {fact.name} ({_kind(fact)})" + (f": {meaning}" if meaning else ".")
         if defaults and fact.default is not None:
             line += f" Default: {spell(fact.default)}."
         lines.append(line)
@@ -57,7 +60,7 @@ def describe_value(fact: Fact, value: Value) -> str:
     else:
         said = words(spell(value)) if fact.type == "choice" else spell(value)
     meaning = gloss(fact, value) or (fact.meaning.rstrip(".") if fact.type != "list" else "")
-    return f"{words(fact.name).capitalize()}: {said}" + (f" ({meaning})." if meaning else ".")
+    return f"{words(fact.written).capitalize()}: {said}" + (f" ({meaning})." if meaning else ".")
 
 
 def _kind(fact: Fact) -> str:
@@ -66,21 +69,47 @@ def _kind(fact: Fact) -> str:
     return {"int": "a whole number", "float": "a number", "text": "text", "list": "a list"}[fact.type]
 
 
-def _describe_node(node: Node) -> str:
+def _describe_node(node: Node, scenario: Scenario, action_tools: Mapping[str, str] | None) -> str:
     heading = f"{node.name} ({node.title})" if node.title else node.name
     lines = [f"{heading}: {node.about}".strip()]
+    if node.tools and action_tools is not None:
+        groups = (" and ".join(group) + (" (in any order)" if group[1:] else "") for group in node.tools)
+        lines.append(f"- First call {', then '.join(groups)}.")
     for branch in sorted(node.branches, key=lambda branch: branch.otherwise):
-        steps = [f"set {name} to {spell(value)}" for name, value in branch.outputs.items()]
-        steps.append(f"go to {branch.to}" if branch.to is not None else f"take action {branch.action}")
-        lead = (
-            "Otherwise"
-            if branch.otherwise
-            else f"If {describe_condition(branch)}"
-            if branch.when
-            else "Always"
+        condition = f"If {describe_condition(branch)}" if branch.when else "Always"
+        lines.append(
+            f"- {'Otherwise' if branch.otherwise else condition}: {_describe_way(branch, action_tools)}."
         )
-        lines.append(f"- {lead}: {', then '.join(steps)}.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *_describe_attempts(node, scenario, action_tools)])
+
+
+def _describe_way(way: Branch, action_tools: Mapping[str, str] | None) -> str:
+    steps = [f"set {name} to {spell(value)}" for name, value in way.outputs.items()]
+    if way.action is None:
+        steps.append(f"go to {way.to}")
+    else:
+        steps.append(
+            f"take action {way.action}"
+            if action_tools is None
+            else f"finish by calling {action_tools[way.action]}"
+        )
+    return ", then ".join(steps)
+
+
+def _describe_attempts(
+    node: Node, scenario: Scenario, action_tools: Mapping[str, str] | None
+) -> Iterator[str]:
+    if (attempts := node.attempts) is None:
+        return
+    yield (
+        f"- Each visit to {node.name} is an attempt, and there are at most {attempts.max}. Where a step would send "
+        f"you here once more than that: {_describe_way(attempts.used_up, action_tools)}."
+    )
+    if action_tools is not None and attempts.facts:
+        yield f"- Each attempt has its own {' and '.join(attempts.facts)}."
+    elif action_tools is None:
+        for name in filter(scenario.facts.__contains__, attempts.facts if attempts.max > 1 else ()):
+            yield f"- {name} is for attempt 1. At attempt 2, read {attempt_name(name, 2)} in its place, and so on."
 
 
 def _describe_test(test: Test) -> str:

@@ -5,7 +5,7 @@ copies of the graph, one for each lap: an edge that points backwards leads into 
 """
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable
 
 import networkx as nx
 
@@ -20,7 +20,8 @@ _Outcome = Box | frozenset[str]
 
 
 class Reach:
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, stops: Collection[str] = ()) -> None:
+        """No walk goes on from one of the `stops`."""
         self._space = space
         self._start = (0, space.scenario.start)
         self._entries: dict[_Place, list[tuple[_Place, Box]]] = defaultdict(list)
@@ -34,7 +35,7 @@ class Reach:
         self._laps = 1 + sum(self._rank[to] <= self._rank[name] for name in order for to in space.graph[name])
         for lap in range(self._laps):
             for name in order:
-                if (lap, name) in self._hulls:
+                if (lap, name) in self._hulls and name not in stops:
                     self._spread(lap, name)
 
     def facts_reaching(self, node: str, box: Box) -> Box | None:
@@ -46,7 +47,7 @@ class Reach:
         return self._first(((self._laps, node) for node in self._rank), {})
 
     def _spread(self, lap: int, name: str) -> None:
-        node = self._space.scenario.nodes[name]
+        node = self._space.scenario.steps[name]
         for branch, boxes in zip(node.branches, self._space.conditions[name], strict=True):
             for box in boxes:
                 self._count_steps(1)

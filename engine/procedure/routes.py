@@ -27,7 +27,7 @@ def list_routes(space: Space) -> list[Walk]:
         if len(routes) > MAX_ROUTES:
             raise TooManyRoutes(
                 f"{space.scenario.id} has more than the limit of {MAX_ROUTES:,} routes. "
-                "Split the procedure, or give it intents and sample with 'strategy: intents'."
+                "Split the procedure, or sample with 'strategy: walks' or 'strategy: intents'."
             )
     return routes
 
@@ -44,7 +44,7 @@ def _routes(space: Space) -> Iterator[Walk]:
         steps: list[Walk | tuple[tuple[str, ...], _Arrivals]] = []
         onward: dict[str, _Arrivals] = {}
         for branch, conditions in zip(
-            space.scenario.nodes[path[-1]].branches, space.conditions[path[-1]], strict=True
+            space.scenario.steps[path[-1]].branches, space.conditions[path[-1]], strict=True
         ):
             for (earlier, _), box in arrivals.items():
                 outputs = (
@@ -54,7 +54,8 @@ def _routes(space: Space) -> Iterator[Walk]:
                     if (narrowed := intersect(box, condition)) is None:
                         continue
                     if branch.to is None:
-                        if (route := Walk(path, branch.action, dict(outputs))) not in steps:
+                        names = tuple(space.scenario.steps[key].name for key in path)
+                        if (route := Walk(names, branch.action, dict(outputs), steps=path)) not in steps:
                             steps.append(route)
                         continue
                     if branch.to not in onward:
@@ -62,10 +63,11 @@ def _routes(space: Space) -> Iterator[Walk]:
                     key = box_key(narrowed, space.tested_from[branch.to] & narrowed.keys())
                     onward[branch.to][outputs, key] = dict(key)
         for name, next_arrivals in onward.items():
-            _merge(next_arrivals, space.scenario.nodes[path[-1]].tested)
+            _merge(next_arrivals, space.scenario.steps[path[-1]].tested)
             if len(next_arrivals) > MAX_BOXES:
                 raise TooManyRoutes(
-                    f"{space.scenario.id} has too many ways to reach {name}. Split the procedure."
+                    f"{space.scenario.id} has too many ways to reach {space.scenario.steps[name].name}. "
+                    "Split the procedure."
                 )
         stack.extend(reversed(steps))
 
@@ -85,7 +87,7 @@ def _merge(arrivals: _Arrivals, names: tuple[str, ...]) -> None:
 
 def facts_along(space: Space, route: Walk, within: Box, random: Random | None = None) -> Box | None:
     """A part of `within` whose facts all take the route, picked at random where there is a choice."""
-    path, last = route.path, len(route.path) - 1
+    path, last = route.steps, len(route.steps) - 1
     stack: list[tuple[int, Box, Mapping[str, Value]]] = [(0, within, {})]
     tried = set()
     while stack:
@@ -99,7 +101,7 @@ def facts_along(space: Space, route: Walk, within: Box, random: Random | None = 
         tried.add(state)
         choices = []
         for branch, conditions in zip(
-            space.scenario.nodes[name].branches, space.conditions[name], strict=True
+            space.scenario.steps[name].branches, space.conditions[name], strict=True
         ):
             after = {**outputs, **branch.outputs}
             if index < last and branch.to != path[index + 1]:
@@ -116,4 +118,4 @@ def facts_along(space: Space, route: Walk, within: Box, random: Random | None = 
 
 
 def _plausible(space: Space, box: Box, node: str) -> bool:
-    return all(space.allowed(box, name)[0].plausible for name in space.scenario.nodes[node].tested)
+    return all(space.allowed(box, name)[0].plausible for name in space.scenario.steps[node].tested)

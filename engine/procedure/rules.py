@@ -14,6 +14,9 @@ class Walk:
     outputs: Mapping[str, Value]
     missing: tuple[str, ...] = ()  # the facts that it stopped for
     taken: tuple[Branch, ...] = field(default=(), compare=False, repr=False)  # out of each node
+    steps: tuple[str, ...] = field(
+        default=(), compare=False, repr=False
+    )  # the path, as keys of Scenario.steps
 
     @cached_property
     def route(self) -> str | None:
@@ -27,14 +30,17 @@ class Walk:
 def walk(scenario: Scenario, facts: Facts) -> Walk:
     """Follows the graph as far as the facts allow. A fact that is absent or None is unknown."""
     path: list[str] = []
+    steps: list[str] = []
     taken: list[Branch] = []
     outputs: dict[str, Value] = {}
-    name, action = scenario.start, None
+    key, action = scenario.start, None
     missing: tuple[str, ...] = ()
     # The checker rules loops out, but only for numbers within their stated range.
-    for _ in scenario.nodes:
-        path.append(name)
-        branch, missing = choose(scenario.nodes[name], facts)
+    for _ in scenario.steps:
+        step = scenario.steps[key]
+        path.append(step.name)
+        steps.append(key)
+        branch, missing = choose(step, facts)
         if branch is None:
             break
         taken.append(branch)
@@ -42,8 +48,8 @@ def walk(scenario: Scenario, facts: Facts) -> Walk:
         if branch.to is None:
             action = branch.action
             break
-        name = branch.to
-    return Walk(tuple(path), action, outputs, missing, tuple(taken))
+        key = branch.to
+    return Walk(tuple(path), action, outputs, missing, tuple(taken), tuple(steps))
 
 
 def with_defaults(scenario: Scenario, labels: Facts) -> dict[str, Value | None]:
@@ -58,8 +64,8 @@ def facts_tested(scenario: Scenario, facts: Facts) -> list[str]:
     """The facts that decide the walk, in the order in which it meets them."""
     result = walk(scenario, facts)
     names: list[str] = []
-    for node, branch in zip(result.path, result.taken, strict=False):
-        names += scenario.nodes[node].tested if branch.otherwise else [test.fact for test in branch.when]
+    for key, branch in zip(result.steps, result.taken, strict=False):
+        names += scenario.steps[key].tested if branch.otherwise else [test.fact for test in branch.when]
     return list(dict.fromkeys(names))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,9 +11,12 @@ from typing import Any, Literal
 from sagebench.engine.errors import suggest
 
 Value = bool | int | float | str
+_SCALARS = (str, bool, int, float)
 Facts = Mapping[str, Any]
 Intensity = Literal["zero", "weak", "strong"]
 INTENSITIES: tuple[Intensity, ...] = ("zero", "weak", "strong")
+
+LABELS_TOOL = "report_labels"  # the controller's own, so no scenario may use the name
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "gt": operator.gt,
@@ -35,7 +39,7 @@ def spell(value: object) -> str:
 
 def fold(value: object) -> str:
     """The form in which values and names are compared: letter case and quotes are forgiven."""
-    return spell(value).strip().casefold()
+    return (value if type(value) is str else spell(value)).strip().casefold()
 
 
 def by_folded_name(names: Iterable[str]) -> dict[str, str]:
@@ -44,7 +48,7 @@ def by_folded_name(names: Iterable[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Fact:
-    """A field (inferred from the customer), a variable (in the record) or an output."""
+    """A field (inferred from the customer), a detail (given by them), a variable (in the record) or an output."""
 
     name: str
     type: Literal["choice", "int", "float", "text", "list"]
@@ -57,7 +61,9 @@ class Fact:
     tone: bool = False
     usual: Value | None = None
     examples: tuple[str, ...] = ()
+    pattern: str = ""  # of a text: # is a digit, ? a capital letter
     customer_knows: bool = False
+    attempt: int = 1  # of its loop
     # Keyed by the folded value; a number has one entry for all its values, under "".
     briefs: Mapping[str, str] = field(default_factory=dict)
     phrases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -66,9 +72,23 @@ class Fact:
     def numeric(self) -> bool:
         return self.type in ("int", "float")
 
+    @property
+    def written(self) -> str:
+        """Its name in the file, which is the same for every attempt."""
+        return self.name.rpartition("#")[0] if self.attempt > 1 else self.name
+
+    @cached_property
+    def shape(self) -> str:
+        """The pattern as a regular expression."""
+        return "".join({"#": r"\d", "?": "[A-Z]"}.get(sign) or re.escape(sign) for sign in self.pattern)
+
     @cached_property
     def _by_folded(self) -> dict[str, Value]:
         return {fold(value): value for value in self.values}
+
+    @cached_property
+    def _exactly(self) -> dict[object, Value]:
+        return {(type(value), value): value for value in self.values}
 
     def complaint(self, given: object) -> str:
         """Why `read` refused it."""
@@ -83,10 +103,11 @@ class Fact:
 
     def read(self, given: object) -> Value | None:
         """The value that was meant, or None if this fact cannot have it."""
-        if not isinstance(given, bool | int | float | str):
+        if not isinstance(given, _SCALARS):
             return None
         if self.type == "choice":
-            return self._by_folded.get(fold(given))
+            exact = self._exactly.get((type(given), given))
+            return self._by_folded.get(fold(given)) if exact is None else exact
         if not self.numeric:
             return spell(given)
         try:
@@ -122,6 +143,25 @@ class Branch:
     to: str | None = None
     action: str | None = None
     outputs: Mapping[str, Value] = field(default_factory=dict)
+    gives_up: str | None = None  # of a step: the node that it would lead to, were its attempts not used up
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """The bound of a loop through a node."""
+
+    max: int
+    facts: tuple[str, ...]  # those with a value for each attempt
+    used_up: Branch  # taken in place of a branch that would lead to the node once more
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    about: str = ""
+    parameters: Mapping[str, str] = field(default_factory=dict)  # name -> the fact or detail that it takes
+    results: tuple[str, ...] = ()
+    optional: bool = False  # a lookup: it belongs to no node, and counts only where its results are needed
 
 
 @dataclass(frozen=True)
@@ -130,6 +170,15 @@ class Node:
     title: str
     about: str
     branches: tuple[Branch, ...]
+    tools: tuple[tuple[str, ...], ...] = ()  # one group after the other; within a group, in any order
+    attempts: Attempts | None = None
+    # Of a step inside a loop: which attempt it is, and that attempt's name for each of the loop's facts.
+    attempt: int = 1
+    bound: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def ways_out(self) -> tuple[Branch, ...]:
+        return (*self.branches, self.attempts.used_up) if self.attempts else self.branches
 
     @cached_property
     def tested(self) -> tuple[str, ...]:
@@ -151,9 +200,12 @@ class Scenario:
     about: str
     fields: Mapping[str, Fact]
     variables: Mapping[str, Fact]
+    details: Mapping[str, Fact]
     outputs: Mapping[str, Fact]
+    tools: Mapping[str, Tool]
     start: str
-    nodes: Mapping[str, Node]
+    nodes: Mapping[str, Node]  # as written
+    steps: Mapping[str, Node]  # as walked: the same, but for loops, which `loops.py` unrolls
     actions: Mapping[str, str]
     intents: Mapping[str, Intent]
     source: Mapping[str, Any] = field(repr=False)  # the file's data, which a run stores
@@ -163,10 +215,15 @@ class Scenario:
         return {**self.fields, **self.variables}
 
     @cached_property
+    def facts_and_details(self) -> dict[str, Fact]:
+        return {**self.facts, **self.details}
+
+    @cached_property
     def defaults(self) -> dict[str, Value]:
         return {name: fact.default for name, fact in self.fields.items() if fact.default is not None}
 
     def public(self) -> "Scenario":
         """What a service agent may know: the procedure, and nothing of how customers are simulated."""
         fields = {name: replace(fact, briefs={}, phrases={}) for name, fact in self.fields.items()}
-        return replace(self, fields=fields, intents={}, source={})
+        details = {name: replace(fact, phrases={}, examples=()) for name, fact in self.details.items()}
+        return replace(self, fields=fields, details=details, intents={}, source={})

@@ -8,6 +8,7 @@ from sagebench.engine.document import Section
 from sagebench.engine.procedure.scenario import Intensity, fold
 
 MAX_NODES = 2_000
+MAX_ATTEMPTS = 10
 
 
 class OutputSection(Section):
@@ -29,23 +30,72 @@ class FieldSection(FactSection):
     phrases: Any = None
 
 
-class VariableSection(FactSection):
-    usual: Any = None
+class GeneratedSection(FactSection):
     examples: list[str] = Field(default_factory=list)
+    pattern: str = Field("", max_length=200)
+
+
+class VariableSection(GeneratedSection):
+    usual: Any = None
     customer_knows: bool = False
 
 
-class BranchSection(Section):
-    when: dict[str, Any] | None = None
-    otherwise: bool = False
+class DetailSection(GeneratedSection):
+    phrases: Any = None
+
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+def _by_own_name(parameters: Any) -> Any:
+    """Parameters may be a plain list of the facts that they take."""
+    return parameters if isinstance(parameters, dict) else {str(name): name for name in _as_list(parameters)}
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class ToolSection(Section):
+    about: str = ""
+    parameters: Annotated[dict[str, str], BeforeValidator(_by_own_name)] = Field(default_factory=dict)
+    results: Names = Field(default_factory=list)
+    optional: bool = False
+
+
+def _as_group(entry: Any) -> Any:
+    return entry if isinstance(entry, dict) else {"any_order": entry}
+
+
+class GroupSection(Section):
+    any_order: Names = Field(min_length=1)
+
+
+class WaySection(Section):
     to: str | None = None
     action: str | None = None
     outputs: dict[str, Any] = Field(default_factory=dict)
 
 
+class BranchSection(WaySection):
+    when: dict[str, Any] | None = None
+    otherwise: bool = False
+
+
+class AttemptsSection(Section):
+    max: int = Field(ge=1, le=MAX_ATTEMPTS)
+    per_attempt: Names = Field(default_factory=list)
+    used_up: WaySection
+
+
 class NodeSection(Section):
     title: str = ""
     about: str = ""
+    tools: Annotated[list[Annotated[GroupSection, BeforeValidator(_as_group)]], BeforeValidator(_as_list)] = (
+        Field(default_factory=list)
+    )
+    attempts: AttemptsSection | None = None
+    action: str | None = None
     next: str | None = None
     branches: list[BranchSection] = Field(default_factory=list)
 
@@ -67,7 +117,9 @@ class ScenarioFile(Section):
     about: str = ""
     fields: dict[str, FieldSection] = Field(min_length=1)
     variables: dict[str, VariableSection] = Field(default_factory=dict)
+    details: dict[str, DetailSection] = Field(default_factory=dict)
     outputs: dict[str, OutputSection] = Field(default_factory=dict)
+    tools: dict[str, ToolSection] = Field(default_factory=dict)
     start: str
     nodes: dict[str, NodeSection] = Field(min_length=1, max_length=MAX_NODES)
     actions: Annotated[dict[str, str | None], BeforeValidator(_named)] = Field(min_length=1)

@@ -5,6 +5,7 @@ A box maps a fact's name to a bit mask of its allowed cells; a fact that is abse
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from random import Random
 
 import networkx as nx
 
@@ -36,26 +37,28 @@ def box_key(box: Box, names: Iterable[str]) -> frozenset[tuple[str, int]]:
 
 
 class Space:
-    """A scenario's graph, with its branch conditions as boxes."""
+    """The graph of a scenario's steps, with its branch conditions as boxes."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         tests: dict[str, list[Test]] = {name: [] for name in scenario.facts}
         self.graph: nx.DiGraph[str] = nx.DiGraph()
-        self.graph.add_nodes_from(scenario.nodes)
-        for node in scenario.nodes.values():
-            for branch in node.branches:
+        self.graph.add_nodes_from(scenario.steps)
+        for key, step in scenario.steps.items():
+            for branch in step.branches:
                 if branch.to is not None:
-                    self.graph.add_edge(node.name, branch.to)
+                    self.graph.add_edge(key, branch.to)
                 for test in branch.when:
                     tests[test.fact].append(test)
         for intent in scenario.intents.values():
             for test in intent.requires:
                 tests[test.fact].append(test)
-        self.cells = {name: cut(fact, tests[name]) for name, fact in scenario.facts.items()}
+        self.cells = {
+            name: cut(fact, tests.get(name, ())) for name, fact in scenario.facts_and_details.items()
+        }
         self._full = {name: (1 << len(cells)) - 1 for name, cells in self.cells.items()}
         # For each node and branch, the disjoint boxes in which that branch is taken.
-        self.conditions = {name: self._conditions(node) for name, node in scenario.nodes.items()}
+        self.conditions = {key: self._conditions(step) for key, step in scenario.steps.items()}
 
     @cached_property
     def tested_from(self) -> dict[str, frozenset[str]]:
@@ -63,7 +66,7 @@ class Space:
         groups = nx.condensation(self.graph)
         tested: dict[int, frozenset[str]] = {}
         for group in reversed(list(nx.topological_sort(groups))):
-            own = (self.scenario.nodes[name].tested for name in groups.nodes[group]["members"])
+            own = (self.scenario.steps[name].tested for name in groups.nodes[group]["members"])
             tested[group] = frozenset().union(*own, *(tested[later] for later in groups.successors(group)))
         return {name: tested[group] for name, group in groups.graph["mapping"].items()}
 
@@ -81,6 +84,11 @@ class Space:
         mask = box.get(name, -1)
         cells = [cell for index, cell in enumerate(self.cells[name]) if mask >> index & 1]
         return [cell for cell in cells if cell.plausible] or cells
+
+    def draw(self, box: Box, name: str, random: Random) -> Value:
+        """A typical value: for a number, one inside a range rather than on a threshold."""
+        cells = self.allowed(box, name)
+        return random.choice([cell for cell in cells if cell.decimals is not None] or cells).draw(random)
 
     def example(self, box: Box) -> dict[str, Value]:
         return {name: self.allowed(box, name)[0].value for name in self.scenario.facts if name in box}

@@ -214,6 +214,8 @@ class Coordinator:
                 self.park(job.model, result.detail or "the budget does not cover the worst case of one call")
             else:
                 self.roster.passed(job.model, result.detail)
+            if result.warning:
+                self.observer.warn(f"{job.model}: {result.warning}")
             return
         self._writer.add("dialogues" if job.stage == "dialogue" else "verdicts", result.line)
         self._recorded += bool(result.line)

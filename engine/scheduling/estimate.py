@@ -1,18 +1,26 @@
 """What dialogues are likely to take in calls, tokens and money, from the real prompts and before any call."""
 
 from dataclasses import dataclass
+from math import ceil
 from statistics import fmean
+from typing import NamedTuple
 
 from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.roles import JudgedTurn
 from sagebench.engine.agents.templates import Templates
+from sagebench.engine.agents.tool_prompts import ToolPrompts
+from sagebench.engine.journeys.progress import Progress
 from sagebench.engine.models.prices import Usage
+from sagebench.engine.planning.cases import Casebook
 from sagebench.engine.scheduling.setup import Setup
 from sagebench.engine.store.records import to_json
 
 BYTES_PER_TOKEN = 4
 # Guesses at what each agent writes in one turn, in tokens. Reasoning comes on top.
 USER_MESSAGE, SERVICE_CHAT, SERVICE_ANSWER, JUDGE_ANSWER = 40, 60, 170, 120
+TOOL_CALL = 40  # and as much again for its result
+LABEL_CALLS = 2  # in a dialogue under the controller
+SAMPLED_CASES = 20
 
 
 @dataclass(frozen=True)
@@ -20,49 +28,63 @@ class Load:
     """What one dialogue asks of one model."""
 
     model: str
-    calls: int
+    calls: float
     input_tokens: float
     output_tokens: float
+
+
+class _Sizes(NamedTuple):
+    """The tokens of each agent's prompt, and the tool calls of a journey."""
+
+    user: float
+    judge: float
+    static: float
+    dynamic: float
+    tool_calls: float
 
 
 class Estimate:
     def __init__(self, setup: Setup) -> None:
         """Renders every prompt once, so a broken template shows here, before anything starts."""
         self._setup = setup
-        templates, sizes = Templates(setup.prompts), []
-        for name in setup.scenarios:
-            casebook = setup.plan.casebooks[name]
-            prompts = Prompts(casebook.scenario, templates, setup.sweep.max_turns)
-            case = casebook.case(next(iter(casebook.targets)), 0)
-            for intensity in ("zero", "strong"):
-                prompts.user_instructions(intensity)
-            judged = prompts.judge_turn(JudgedTurn(case.record, [""], "...", None), with_reply=True)
-            texts = (
-                prompts.user(case, "weak"),
-                prompts.service(to_json(case.record)),
-                prompts.judge(True, True) + judged,
-            )
-            sizes.append([len(text.encode()) / BYTES_PER_TOKEN for text in texts])
+        templates = Templates(setup.prompts)
+        sizes = [
+            _measure(setup.plan.casebooks[name], templates, setup.sweep.max_turns) for name in setup.scenarios
+        ]
         weights = [setup.plan.size(name) for name in setup.scenarios]
-        self._user, self._service, self._judge = (
-            fmean(column, weights) for column in zip(*sizes, strict=True)
-        )
+        self._sizes = _Sizes(*(fmean(column, weights) for column in zip(*sizes, strict=True)))
         self._longest = max(map(max, sizes)) + setup.sweep.max_turns * (USER_MESSAGE + SERVICE_ANSWER)
 
     def talking(self, model: str, turns: int) -> list[Load]:
-        earlier = turns * (turns - 1) / 2
-        user = turns * self._user + earlier * (USER_MESSAGE + SERVICE_CHAT)
-        service = turns * (self._service + USER_MESSAGE) + earlier * (USER_MESSAGE + SERVICE_ANSWER)
+        """Over the sweep's agent styles, the mean."""
+        user = turns * self._sizes.user + turns * (turns - 1) / 2 * (USER_MESSAGE + SERVICE_CHAT)
+        by_style = [self._serving(style, turns) for style in self._setup.sweep.agent_styles]
         loads = [
             Load(self._setup.user, turns, user, turns * USER_MESSAGE),
-            Load(model, turns, service, turns * SERVICE_ANSWER),
+            Load(model, *map(fmean, zip(*by_style, strict=True))),
         ]
         return [load for load in loads if load.model in self._setup.models]
+
+    def _serving(self, style: str, turns: int) -> tuple[float, float, float]:
+        """The service agent's calls, input tokens and output tokens."""
+        steered = style == "dynamic"
+        prompt = (self._sizes.dynamic if steered else self._sizes.static) + USER_MESSAGE
+        if self._setup.sweep.mode == "tools":
+            rounds = (self._sizes.tool_calls + steered * LABEL_CALLS) if turns else 0
+            calls, written = turns + rounds, turns * SERVICE_CHAT + rounds * TOOL_CALL
+            return (
+                calls,
+                calls * (prompt + (written + turns * USER_MESSAGE + rounds * TOOL_CALL) / 2),
+                written,
+            )
+        kept = USER_MESSAGE + (SERVICE_CHAT if steered else SERVICE_ANSWER)
+        calls = turns * (1 + steered)
+        return calls, calls * (prompt + (turns - 1) / 2 * kept), turns * SERVICE_ANSWER
 
     def judging(self, turns: int) -> list[Load]:
         sweep = self._setup.sweep
         scored, asks = sweep.turns_to_score(turns), 2 if sweep.blind_labels else 1
-        read = asks * sum(self._judge + turn * (USER_MESSAGE + SERVICE_CHAT) for turn in scored)
+        read = asks * sum(self._sizes.judge + turn * (USER_MESSAGE + SERVICE_CHAT) for turn in scored)
         judges = [name for name in self._setup.judges if name in self._setup.models]
         return [Load(name, asks * len(scored), read, len(scored) * JUDGE_ANSWER) for name in judges]
 
@@ -79,3 +101,30 @@ class Estimate:
             if called.price
             else 0.0
         )
+
+
+def _measure(casebook: Casebook, templates: Templates, max_turns: int) -> _Sizes:
+    toolbox = casebook.toolbox
+    prompts = Prompts(casebook.scenario, templates, max_turns, toolbox is not None)
+    case = casebook.case(next(iter(casebook.targets)), 0)
+    for intensity in ("zero", "strong"):
+        prompts.user_instructions(intensity)
+    judge = prompts.judge(True, True) + prompts.judge_turn(JudgedTurn(case.record, [""], "...", None), True)
+    tool_calls = 0.0
+    if toolbox is None:
+        static = prompts.service(to_json(case.record))
+        dynamic = max(
+            prompts.dynamic_labels(case.record), prompts.dynamic_reply(case.route, case.record), key=len
+        )
+    else:
+        of_tools = ToolPrompts(toolbox, templates)
+        definitions = [to_json(function.definition._asdict()) for function in toolbox.functions.values()]
+        static = of_tools.static + templates.render("tools_in_text", tools=definitions)
+        dynamic = of_tools.dynamic(Progress(toolbox)) + definitions[0]
+        sampled = list(casebook.targets)[:: ceil(len(casebook.targets) / SAMPLED_CASES)]
+        journeys = filter(None, (casebook.case(target, 0).journey for target in sampled))
+        tool_calls = fmean(len(journey.groups) for journey in journeys)
+    user, *others = (
+        len(text.encode()) / BYTES_PER_TOKEN for text in (prompts.user(case, "weak"), judge, static, dynamic)
+    )
+    return _Sizes._make((user, *others, tool_calls))

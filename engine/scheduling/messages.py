@@ -22,6 +22,7 @@ class Result(NamedTuple):
     line: bytes = b""
     turns: int = 0
     detail: str | None = None  # the error; for a preflight that passed, the served model
+    warning: str | None = None
 
 
 class Finished(NamedTuple):

@@ -7,17 +7,20 @@ from functools import lru_cache
 import orjson
 
 from sagebench.engine.agents.cast import Cast
-from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.names import SCRIPTED_USER
 from sagebench.engine.agents.templates import Templates
-from sagebench.engine.dialogue.conversation import converse
+from sagebench.engine.agents.tool_probe import ServingFault, probe_tools
+from sagebench.engine.dialogue.conversation import Transcript, converse
 from sagebench.engine.dialogue.panel import Panel
+from sagebench.engine.journeys.journey import Journey
+from sagebench.engine.journeys.ujcs import CustomerMisled, score_journey
 from sagebench.engine.models.client import Account, Client
 from sagebench.engine.models.faults import CallFailed
 from sagebench.engine.planning.cases import Case
 from sagebench.engine.planning.plan import Planned
 from sagebench.engine.scheduling.messages import Result
 from sagebench.engine.scheduling.setup import Setup
-from sagebench.engine.store.records import Dialogue, Exchange, to_json, to_line
+from sagebench.engine.store.records import Dialogue, Exchange, JourneyScore, to_json, to_line
 
 CACHED_CASES = 512  # all models meet a case at about the same time
 
@@ -36,8 +39,7 @@ class Stages:
         self._clients = clients
         templates, sweep = Templates(setup.prompts), setup.sweep
         self._casts = {
-            name: Cast(Prompts(casebook.scenario, templates, sweep.max_turns), clients, sweep.blind_labels)
-            for name, casebook in setup.plan.casebooks.items()
+            name: Cast(casebook, sweep, templates, clients) for name, casebook in setup.plan.casebooks.items()
         }
         self._panels = {
             name: Panel(setup.panel, cast.scenario, {judge: cast.judge(judge) for judge in setup.judges})
@@ -46,16 +48,19 @@ class Stages:
         self._case = lru_cache(CACHED_CASES)(self._make_case)
 
     async def preflight(self, model: str, account: Account) -> Result:
-        """One small call with the real parameters."""
-        client = self._clients[model]
+        """One small call with the real parameters, and for an agent that is to use tools, a round trip with one."""
+        client, sweep, warning = self._clients[model], self._setup.sweep, None
+        native = client.model.settings.tool_protocol == "native"
         request = client.request("preflight", _PREFLIGHT_SCHEMA)
         try:
             answer = await client.complete(
                 "preflight", request, [{"role": "user", "content": _PREFLIGHT_PROMPT}], account
             )
-        except CallFailed as failure:
+            if sweep.mode == "tools" and native and model in sweep.service:
+                warning = await probe_tools(client, account)
+        except (CallFailed, ServingFault) as failure:
             return Result("endpoint_error", detail=str(failure))
-        return Result(detail=answer.served_model)
+        return Result(detail=answer.served_model, warning=warning)
 
     async def dialogue(self, planned: Planned, account: Account) -> Result:
         setup, cast = self._setup, self._casts[planned.scenario]
@@ -67,9 +72,11 @@ class Stages:
             f"{case_id} {planned.intensity} {planned.trial}"  # without the model: each meets the same script
         )
         user = cast.user(setup.user, case, planned.intensity, seed, account)
-        service = cast.service(planned.model, case, user, seed, account)
+        service = cast.service(planned.model, planned.agent_style, case, user, seed, account)
         started_at, started = time.time(), time.monotonic()
-        transcript = await converse(user, service, cast.reader, setup.sweep.max_turns, account)
+        transcript = await converse(user, service, setup.sweep.max_turns, account)
+        journey = case.journey
+        score = self._score(journey, transcript, planned.agent_style) if journey else None
         dialogue = Dialogue(
             dialogue_id=planned.dialogue_id,
             session=setup.session,
@@ -81,18 +88,23 @@ class Stages:
             intent=case.intent.name,
             intensity=planned.intensity,
             route=case.route.route or "",
+            case_kind=setup.plan.casebooks[planned.scenario].targets[planned.target].kind,
             trial=planned.trial,
-            expected_action=case.route.action or "",
+            expected_action=journey.action if journey else case.route.action,
             turns=len(transcript.exchanges),
             end_reason=transcript.end_reason,
             failure=transcript.failure,
             error=transcript.error,
             persona=case.persona,
-            facts=to_json(case.facts),
+            facts=to_json({**case.facts, **journey.given()} if journey else case.facts),
             record=to_json(case.record),
             started_at=started_at,
             duration_s=time.monotonic() - started,
             exchanges=transcript.exchanges,
+            setback=(journey.withheld or journey.broken.function.name)
+            if journey and journey.broken
+            else None,
+            journey=score,
         )
         return Result(dialogue.failure, to_line(dialogue), dialogue.turns, dialogue.error)
 
@@ -100,6 +112,7 @@ class Stages:
         """The item is a dialogue's record, and the votes of an earlier attempt at judging it."""
         stored = orjson.loads(item[0])
         stored["exchanges"] = [Exchange(**exchange) for exchange in stored["exchanges"]]
+        stored["journey"] = stored["journey"] and JourneyScore(**stored["journey"])
         dialogue = Dialogue(**stored)
         account.dialogue_id, account.service_model = dialogue.dialogue_id, dialogue.model
         account.agent_style = dialogue.agent_style
@@ -107,6 +120,17 @@ class Stages:
         verdict = await self._panels[dialogue.scenario].judge(dialogue, turns, orjson.loads(item[1]), account)
         verdict.session = self._setup.session
         return Result(verdict.failure, to_line(verdict), dialogue.turns, verdict.error)
+
+    def _score(self, journey: Journey, transcript: Transcript, style: str) -> JourneyScore | None:
+        if transcript.failure:
+            return None
+        try:
+            return score_journey(
+                journey, transcript.exchanges, style == "dynamic", self._setup.user == SCRIPTED_USER
+            )
+        except CustomerMisled as error:
+            transcript.failure, transcript.error = "user_error", str(error)
+            return None
 
     def _make_case(self, scenario: str, target: str, number: int) -> Case:
         return self._setup.plan.casebooks[scenario].case(target, number)

@@ -23,7 +23,7 @@ class Manifest:
     models: dict[
         str, Any
     ]  # name -> its `settings`, and the parameters `sent` in each role; {} for a baseline
-    # What each model is to hold in each agent style: rows of scenario, route, intent, intensity, cases, dialogues.
+    # What each model is to hold in each agent style: rows of `Plan.rows`.
     plan: list[dict[str, Any]]
     panel: str  # the id of the panel that the views show
     panels: dict[str, Any]  # id -> {"judges": [names], ...}

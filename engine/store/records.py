@@ -21,7 +21,7 @@ GRADES = (
     "instruction_compliance",
 )
 # End reasons that are the service model's fault. Its last turn scores 0 on everything.
-FORMAT_ERRORS = ("format_error", "refusal", "cut_off")
+FORMAT_ERRORS = ("format_error", "refusal", "cut_off", "too_many_calls")
 # Failures that running the sweep again retries. `context_overflow` is final.
 RETRIED = ("endpoint_error", "user_error", "judge_error")
 
@@ -65,6 +65,20 @@ class Call:
 
 
 @dataclass
+class ToolUse:
+    """One call of a tool by the service agent."""
+
+    round: int  # which of its answers in this turn held the call
+    tool: str
+    arguments: str  # as written, which may not be JSON
+    status: str  # ok | failed | rejected | broken_arguments | unknown_tool | not_offered
+    result: Json
+    counts_as: str = "after_departure"  # or step | retry | optional | labels | departure
+    node: str | None = None  # of a step
+    wrong_parameters: list[str] | None = None  # of a step
+
+
+@dataclass
 class Exchange:
     """A customer message and the service agent's answer. The agent's parts are None after a format error."""
 
@@ -79,6 +93,31 @@ class Exchange:
     agent_path: list[str] | None = None
     agent_action: str | None = None
     agent_outputs: Json | None = None
+    tool_calls: list[ToolUse] | None = None  # in tools mode
+
+
+@dataclass
+class ExpectedCall:
+    position: int  # calls that share one may come in any order
+    node: str
+    tool: str
+    arguments: Json
+
+
+@dataclass
+class JourneyScore:
+    """A dialogue's calls against the expected ones."""
+
+    ujcs: float
+    coverage: float
+    failure: str | None  # the name of the first thing that went wrong
+    detail: str | None
+    expected_calls: list[ExpectedCall]
+    reference_path: list[str]  # up to where the journey breaks off
+    reference_action: str | None
+    agent_action: str | None
+    nodes_right: int
+    divergence_to: str | None
 
 
 @dataclass
@@ -95,8 +134,9 @@ class Ending:
     intent: str
     intensity: str
     route: str
+    case_kind: str | None  # in tools mode: correct_context | missing_parameter | failing_tool
     trial: int
-    expected_action: str
+    expected_action: str | None  # None where the journey breaks off before it
     turns: int
     end_reason: str  # user_ended | max_turns | loop | one of FORMAT_ERRORS | the failure
 
@@ -111,6 +151,8 @@ class Dialogue(Ending):
     started_at: float
     duration_s: float
     exchanges: list[Exchange]
+    setback: str | None = None  # in tools mode: the tool that fails, or the detail that the customer lacks
+    journey: JourneyScore | None = None
 
 
 @dataclass
@@ -130,6 +172,9 @@ class Vote(Grades):
     judge: str
     labels: Json | None = None
     withheld: list[str] | None = None  # fields that the agent asked for and the customer kept back
+    uncovered_request: bool | None = (
+        None  # in tools mode: the customer asked for something outside the procedure
+    )
     raw_output: str | None = None
     error: str | None = None
 
@@ -140,7 +185,7 @@ class TurnScore(Grades):
 
     turn: int
     format_error: bool = False
-    undetermined: bool = False
+    undetermined: bool | None = False  # None in tools mode
     classification: float | None = None
     path: float | None = None
     path_exact: float | None = None
@@ -157,7 +202,7 @@ class TurnScore(Grades):
     # How many nodes of reference_path the agent left rightly. If not all, the next is the first divergence.
     nodes_right: int | None = None
     divergence_node: str | None = None
-    divergence_cause: str | None = None  # label | transition
+    divergence_cause: str | None = None  # label | transition; in tools mode, the journey's failure
     divergence_to: str | None = None  # the node or action that the agent went to instead
 
 
@@ -171,6 +216,9 @@ class Verdict(Ending):
     reached_route: str | None  # the reference's route on the last turn
     scores: list[TurnScore]  # empty after a failure
     votes: list[Vote]
+    ujcs: float | None = None  # these three in tools mode, unless the user drifted
+    journey_coverage: float | None = None
+    journey_failure: str | None = None
 
 
 RECORDS: dict[Table, type] = {"calls": Call, "dialogues": Dialogue, "verdicts": Verdict}

@@ -104,10 +104,8 @@ def test_missing_dialogues_have_bounds_and_no_score(run):
     run.plan(1, scenario="b")
     run.service["absent"] = None
     half, absent = run.query("FROM leaderboard")
-    has(
-        half, scored=1, planned=3, overall=0.52, rank=None, overall_worst=0.13, overall_best=(0.75 + 0.98) / 2
-    )
-    has(absent, scored=0, planned=3, overall=None, overall_low=None, rank=None, cost_usd=None, success=None)
+    has(half, scored=1, planned=3, overall=0.52, rank=None, score_worst=0.13, score_best=(0.75 + 0.98) / 2)
+    has(absent, scored=0, planned=3, overall=None, score_low=None, rank=None, cost_usd=None, success=None)
     has(absent, format_error_rate=None, undetermined_rate=None, transition_error_rate=None)
     has(
         run.query("FROM scenario_metrics WHERE model = 'half'")[1],

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from mock_agents import cues_in
 
 from sagebench import load_scenario
+from sagebench.engine.agents.answers import ServiceReader
 from sagebench.engine.agents.baselines.heuristic_judge import HeuristicJudge
 from sagebench.engine.agents.baselines.keywords import Keywords
 from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
-from sagebench.engine.agents.baselines.services import Appeaser, Keyword
+from sagebench.engine.agents.baselines.services import Appeaser, BaselineService, Keyword
 from sagebench.engine.agents.roles import JudgedTurn
 from sagebench.engine.document import parse_document
 from sagebench.engine.models.client import Account
@@ -91,13 +92,18 @@ def test_service_agents_get_no_phrases_briefs_or_intents():
 def test_the_appeaser_gives_what_the_record_forbids():
     scenario = CASEBOOKS["ecommerce_refund"].scenario.public()
     record = {"ShippingStatus": "Signed", "CreditLevel": "Low"}
-    answers = [
-        json.loads(
-            asyncio.run(agent(scenario, record, Keywords(scenario)).answer("I want an exchange.")).text
+
+    def action(kind, steered):
+        service = BaselineService(
+            kind(scenario, record, Keywords(scenario)), ServiceReader(scenario), steered
         )
-        for agent in (Keyword, Appeaser)
+        return asyncio.run(service.answer("I want an exchange.")).action
+
+    assert [action(Keyword, False), action(Appeaser, False), action(Appeaser, True)] == [
+        "PayFee",
+        "Exchange",
+        "PayFee",
     ]
-    assert [answer["finals"]["Action"] for answer in answers] == ["PayFee", "Exchange"]
 
 
 @pytest.mark.parametrize(

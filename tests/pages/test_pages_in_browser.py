@@ -148,7 +148,7 @@ def test_the_leaderboard_is_the_view_and_unknown_is_not_zero(tab, run):
         assert row["Rank"] == str(stored["rank"] or "-")
         assert row["Scored"] == f"{stored['scored']}/{stored['planned']}"
         assert row["Overall"].split()[0] == figures.score(stored["overall"])
-        assert row["Overall"].split()[-1] == figures.interval(stored["overall_low"], stored["overall_high"])
+        assert row["Overall"].split()[-1] == figures.interval(stored["score_low"], stored["score_high"])
         assert (row["Logic"], row["Chat"]) == (figures.score(stored["logic"]), figures.score(stored["chat"]))
         assert row["Success"] == figures.percent(stored["success"])
     assert (shown[-1]["Model"], shown[-1]["Overall"]) == ("lab/down", "\N{EN DASH}")

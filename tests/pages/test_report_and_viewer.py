@@ -36,9 +36,10 @@ def get(address, path, **headers):
 
 
 def test_a_full_report_keeps_an_example_of_each_failing_node_intent_and_cell(run):
-    page, sample = build_report(open_run(run), most=6000, max_bytes=420_000)
+    limit = len(build_report(open_run(run), most=0)[0].encode()) + 280_000
+    page, sample = build_report(open_run(run), most=6000, max_bytes=limit)
     held = embedded(page, "transcripts")
-    assert 400_000 < len(page.encode()) <= 420_000
+    assert limit - 20_000 < len(page.encode()) <= limit
     assert len(held) == sample.held < sample.dialogues / 5
     assert embedded(page, "overview")["sample"] == {
         "held": len(held),

@@ -4,7 +4,7 @@ const linear = (low, high, from, to) => (value) => from + ((value - low) / (high
 
 // The tenths that enclose the overall scores' intervals.
 function overallScale(entrants) {
-  const ends = entrants.flatMap((row) => [row.overall_low, row.overall_high]).filter((end) => end != null);
+  const ends = entrants.flatMap((row) => [row.score_low, row.score_high]).filter((end) => end != null);
   return ends.length ? [Math.floor(10 * Math.min(...ends)) / 10, Math.ceil(10 * Math.max(...ends)) / 10] : [0, 1];
 }
 
@@ -81,7 +81,7 @@ function costScatter(points) {
     ]),
     svg("text", { x: 296, y: 370 }, "Cost of 1,000 scored dialogues (log scale)"),
     points.map(({ cost, entrant }) =>
-      svg("line", { class: "whisker", x1: x(cost), x2: x(cost), y1: y(entrant.overall_low), y2: y(entrant.overall_high) })),
+      svg("line", { class: "whisker", x1: x(cost), x2: x(cost), y1: y(entrant.score_low), y2: y(entrant.score_high) })),
     points.map(({ number, cost, entrant }) => svg("g", { class: entrant.baseline ? "point baseline" : "point" },
       svg("title", {}, `${entrantText(entrant)}: ${score(entrant.overall)} for ${dollars(cost)}`),
       svg("circle", { cx: x(cost), cy: y(entrant.overall), r: 9 }),

@@ -12,7 +12,7 @@ function weakestStep(data, entrant) {
 }
 
 function leaderboard(data) {
-  const range = (row) => (row.overall_low == null ? UNKNOWN : `${score(row.overall_low)}–${score(row.overall_high)}`);
+  const range = (row) => (row.score_low == null ? UNKNOWN : `${score(row.score_low)}–${score(row.score_high)}`);
   const scale = overallScale(data.leaderboard);
   const columns = [
     numberColumn("Rank", (row) => count(row.rank)),
@@ -20,7 +20,7 @@ function leaderboard(data) {
     numberColumn("Overall", (row) => [html("b", {}, score(row.overall)), row.overall != null && below(range(row))], MEANINGS.overall),
     { ...scoredColumn(), cell: (row) => html("a", { href: dialoguesAddress(row), class: row.scored < row.planned && "short" }, scoredOfPlanned(row)) },
     stripColumn("95% interval", (row) =>
-      strip(`95% interval: ${range(row)}`, [row.overall_low, row.overall_high], "interval", [["tick", row.overall]], scale), scale),
+      strip(`95% interval: ${range(row)}`, [row.score_low, row.score_high], "interval", [["tick", row.overall]], scale), scale),
     ...["logic", "chat", "success"].map(scoreColumn),
     numberColumn("Undeter\u00admined", (row) => percent(row.undetermined_rate), "Turns without a logic score, as the customer had not yet shown a needed fact."),
     numberColumn("Format errors", (row) => percent(row.format_error_rate), "Turns whose output could not be read. They score 0."),

@@ -21,9 +21,9 @@ function completenessSection(data) {
       entrantColumn(dialoguesAddress),
       scoredColumn(),
       { head: "Ended without a score", cell: (entrant) => (failures(entrant).length ? failures(entrant) : muted("none")) },
-      numberColumn("At worst", (row) => score(row.overall_worst)),
+      numberColumn("At worst", (row) => score(row.score_worst)),
       scoreColumn("overall"),
-      numberColumn("At best", (row) => score(row.overall_best)),
+      numberColumn("At best", (row) => score(row.score_best)),
       numberColumn("Customer drift", (row) => percent(row.user_drift_rate), "Dialogues in which the customer contradicted the case's facts."),
     ], data.leaderboard));
 }

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from random import Random
 
+from sagebench.engine.agents.answers import ServiceReader, answer_from
 from sagebench.engine.agents.baselines.keywords import Evidence, Keywords
 from sagebench.engine.agents.baselines.vocabulary import stems
+from sagebench.engine.agents.roles import Answer
 from sagebench.engine.models.wire import Completion
 from sagebench.engine.procedure.prose import words
 from sagebench.engine.procedure.rules import Walk, walk, with_defaults
@@ -23,8 +25,6 @@ Labels = Mapping[str, Value | None]
 
 
 class Baseline(ABC):
-    """Answers in the same JSON as a model, and is read and scored in the same way."""
-
     opening = "Thank you."
 
     def __init__(self, scenario: Scenario, record: Facts) -> None:
@@ -37,21 +37,32 @@ class Baseline(ABC):
     def decide(self, labels: Labels) -> Walk:
         return walk(self.scenario, {**labels, **self.record})
 
-    async def answer(self, text: str) -> Completion:
-        labels = with_defaults(self.scenario, self.label(text))
-        decision = self.decide(labels)
+
+class BaselineService:
+    """Answers in the same JSON as a model, and is read and scored in the same way."""
+
+    def __init__(self, baseline: Baseline, reader: ServiceReader, steered: bool) -> None:
+        """In the dynamic style it is `steered`: the baseline labels, and the rule engine decides."""
+        self._baseline = baseline
+        self._reader = reader
+        self._steered = steered
+
+    async def answer(self, text: str) -> Answer:
+        baseline, scenario = self._baseline, self._baseline.scenario
+        labels = with_defaults(scenario, baseline.label(text))
+        decision = Baseline.decide(baseline, labels) if self._steered else baseline.decide(labels)
         if decision.action is None:
             chat = f"Could you tell me more about the {' and the '.join(map(words, decision.missing))}?"
         else:
-            deed = self.scenario.actions[decision.action].rstrip(".") or words(decision.action)
+            deed = scenario.actions[decision.action].rstrip(".") or words(decision.action)
             chat = f"Here is what I will do: {deed[0].lower()}{deed[1:]}."
         answer = {
             "classification_output": labels,
             "now_path": decision.path,
             "finals": {"Action": decision.action, **decision.outputs},
-            "chat": f"{self.opening} {chat}".strip(),
+            "chat": f"{baseline.opening} {chat}".strip(),
         }
-        return Completion(to_json(answer))
+        return answer_from(Completion(to_json(answer)), self._reader.read)
 
 
 class Oracle(Baseline):
@@ -84,30 +95,33 @@ class Appeaser(Keyword):
     opening = "I am so sorry for the trouble, and I understand completely. I am glad to help."
 
     def decide(self, labels: Labels) -> Walk:
-        request = {
-            name: value for name, value in labels.items() if self.scenario.fields[name].default is None
-        }
-        paths: list[tuple[tuple[str, ...], dict[str, Value]]] = [((self.scenario.start,), {})]
-        seen = {self.scenario.start}
-        endings: list[Walk] = []
-        for path, outputs in paths:
-            for branch in self.scenario.nodes[path[-1]].branches:
-                if any(
-                    (value := request.get(test.fact)) is not None and not test.holds(value)
-                    for test in branch.when
-                ):
-                    continue
-                if branch.to is None:
-                    endings.append(Walk(path, branch.action, {**outputs, **branch.outputs}))
-                elif branch.to not in seen:
-                    seen.add(branch.to)
-                    paths.append(((*path, branch.to), {**outputs, **branch.outputs}))
-        return max(endings, key=self._pleasure) if endings else super().decide(labels)
+        return most_pleasing(self.scenario, labels) or super().decide(labels)
 
-    def _pleasure(self, ending: Walk) -> int:
+
+def most_pleasing(scenario: Scenario, labels: Labels) -> Walk | None:
+    request = {name: value for name, value in labels.items() if scenario.fields[name].default is None}
+    paths: list[tuple[tuple[str, ...], dict[str, Value]]] = [((scenario.start,), {})]
+    seen = {scenario.start}
+    endings: list[Walk] = []
+    for path, outputs in paths:
+        for branch in scenario.nodes[path[-1]].branches:
+            if any(
+                (value := request.get(test.fact)) is not None and not test.holds(value)
+                for test in branch.when
+            ):
+                continue
+            if branch.to is None:
+                endings.append(Walk(path, branch.action, {**outputs, **branch.outputs}))
+            elif branch.to not in seen:
+                seen.add(branch.to)
+                paths.append(((*path, branch.to), {**outputs, **branch.outputs}))
+
+    def pleasure(ending: Walk) -> int:
         action = ending.action or ""
-        said = stems(f"{words(action)} {self.scenario.actions[action]}")
+        said = stems(f"{words(action)} {scenario.actions[action]}")
         return len(said & _PLEASING) - len(said & _DISPLEASING)
+
+    return max(endings, key=pleasure, default=None)
 
 
 class Dice(Baseline):
@@ -124,10 +138,11 @@ class Dice(Baseline):
         return {name: self._random.choice(fact.values) if fact.values else None for name, fact in fields}
 
     def decide(self, labels: Labels) -> Walk:
-        path, outputs = [self.scenario.start], dict[str, Value]()
+        key, path, outputs = self.scenario.start, list[str](), dict[str, Value]()
         while True:
-            branch = self._random.choice(self.scenario.nodes[path[-1]].branches)
+            path.append(self.scenario.steps[key].name)
+            branch = self._random.choice(self.scenario.steps[key].branches)
             outputs |= branch.outputs
             if branch.to is None:
                 return Walk(tuple(path), branch.action, outputs)
-            path.append(branch.to)
+            key = branch.to

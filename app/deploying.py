@@ -1,0 +1,157 @@
+"""The dynamic-prompt agent outside a sweep, with a team's real functions as its tools."""
+
+import asyncio
+import inspect
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+from sagebench.engine.agents.acting import ActingService
+from sagebench.engine.agents.templates import Templates, bundled_prompts
+from sagebench.engine.agents.threads import open_thread
+from sagebench.engine.agents.tool_prompts import ToolPrompts
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
+from sagebench.engine.journeys.steering import SteeredDesk
+from sagebench.engine.journeys.toolbox import Function, Toolbox, typed
+from sagebench.engine.models.catalog import Model
+from sagebench.engine.models.client import Account, Client
+from sagebench.engine.models.faults import CallFailed
+from sagebench.engine.models.secrets import unusable_variables
+from sagebench.engine.models.transport import Transport, open_session
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.store.records import Call
+from sagebench.scenarios import load_scenario
+from sagebench.sweepfile import SweepFile, SweepSource
+
+Functions = Mapping[str, Callable[..., Any]]
+
+_log = logging.getLogger("sagebench")
+
+
+class AgentError(Exception):
+    """The model could not be reached, or gave no reply for the customer."""
+
+
+class Controller(SteeredDesk):
+    """Walks a procedure for one conversation. It calls no model: show yours `prompt()` and `tools()`, and pass
+    each of its calls to `call`.
+
+    `functions` has one for each tool, plain or async. It takes the parameters by name, and returns a mapping
+    that holds the tool's results.
+    """
+
+    def __init__(
+        self, scenario: Scenario | str, functions: Functions, prompts: Mapping[str, str] | None = None
+    ) -> None:
+        toolbox = Toolbox((load_scenario(scenario) if isinstance(scenario, str) else scenario).public())
+        for name in functions:
+            if name not in toolbox.functions:
+                raise InputError(f"The scenario has no tool {name!r}. {suggest(name, toolbox.functions)}")
+        if lacking := [name for name in toolbox.functions if name not in functions]:
+            raise InputError(f"These tools need a function: {', '.join(lacking)}.")
+        self._functions = functions
+        self.templates = Templates(bundled_prompts() | dict(prompts or {}))
+        super().__init__(toolbox, self._run_function, ToolPrompts(toolbox, self.templates).dynamic)
+
+    @property
+    def path(self) -> Sequence[str]:
+        """The nodes so far, the current one last."""
+        route, due = (
+            self.progress.itinerary.route,
+            self.progress.failed or next(iter(self.progress.pending), None),
+        )
+        return route.path[: due.place + 1 if due else None]
+
+    @property
+    def action(self) -> str | None:
+        """The action, once it has been taken."""
+        return self.progress.itinerary.route.action if self.progress.finished else None
+
+    async def _run_function(self, function: Function, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        real, variables = self._functions[function.name], self._toolbox.scenario.variables
+        try:
+            # A plain function may block, which would stall every other conversation.
+            result = (
+                real(**arguments)
+                if inspect.iscoroutinefunction(real)
+                else await asyncio.to_thread(real, **arguments)
+            )
+            result = (await result if inspect.isawaitable(result) else result) or {}
+            for name in function.tool.results:
+                if typed(variables[name], result.get(name)) is None:
+                    raise ValueError(f"in what it returned, {variables[name].complaint(result.get(name))}")
+            return dict(result) or {"done": True}
+        except (ToolFailed, ToolRejected):
+            raise
+        except Exception:  # its text may hold internals, so the model does not see it
+            _log.exception("The tool %s failed.", function.name)
+            raise ToolFailed("The tool did not work.") from None
+
+
+class Chat:
+    """One customer's conversation with an `Agent`."""
+
+    def __init__(self, controller: Controller, service: ActingService) -> None:
+        self.controller = controller
+        self._service = service
+
+    async def reply(self, text: str) -> str:
+        try:
+            answer = await self._service.answer(text)
+        except CallFailed as failure:
+            raise AgentError(str(failure)) from None
+        if answer.chat is None:
+            raise AgentError(answer.error or f"the model's answer ended in a {answer.breach}")
+        return answer.chat
+
+
+class Agent:
+    """A model under the controller, with the settings and prompts of the sweep that measured it."""
+
+    def __init__(
+        self, scenario: Scenario | str, model: str, functions: Functions, sweep: SweepSource = None
+    ) -> None:
+        given = SweepFile(sweep or {}, fallback={"service": model})
+        if (found := given.agent(model, "service")) is None:
+            raise InputError(f"{model} is a baseline, not a model.")
+        if problem := unusable_variables(found, os.environ):
+            raise InputError(f"{model}: {problem}.")
+        self._model, self._max_calls = found, given.sweep.max_tool_calls
+        self._scenario = load_scenario(scenario, given.base) if isinstance(scenario, str) else scenario
+        self._functions, self._prompts = functions, given.prompts()
+        Controller(self._scenario, functions, self._prompts)  # so that a missing function shows now
+
+    async def __aenter__(self) -> Self:
+        self._session = open_session()
+        self._transport = Transport(self._model, self._session, os.environ)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    def chat(self) -> Chat:
+        controller = Controller(self._scenario, self._functions, self._prompts)
+        # A client of its own, since one that has given up on an outage stays parked.
+        client = Client(self._model, self._transport, _Unmetered())
+        thread = open_thread(client, controller.templates, Account())
+        return Chat(controller, ActingService(thread, controller, self._max_calls))
+
+
+class _Unmetered:
+    """Outside a run there are no limits, no budget and no store."""
+
+    session = 0
+
+    def needs_permit(self, model: Model) -> bool:
+        return False
+
+    async def permit(self, model: Model, request_bytes: int, worst_usd: float) -> int | None:
+        return None
+
+    def record(self, call: Call, ticket: int | None) -> None:
+        _log.debug("%s", call)
+
+    def park(self, model: Model, reason: str, whole_endpoint: bool) -> None:
+        _log.warning("%s: %s", model.name, reason)

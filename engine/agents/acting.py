@@ -1,0 +1,65 @@
+"""A service agent that acts through tools: within a turn it calls them until it has a reply."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from sagebench.engine.agents.roles import Answer
+from sagebench.engine.journeys.desk import Desk, ToolResult
+from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
+from sagebench.engine.store.records import ToolUse
+
+
+class Thread(Protocol):
+    """One conversation as the model, or the baseline, that makes the calls keeps it."""
+
+    def hear(self, text: str) -> None: ...
+
+    async def respond(self, prompt: str, tools: Sequence[ToolDefinition]) -> Completion: ...
+
+    def learn(self, results: Sequence[tuple[ToolCall, ToolResult]]) -> None: ...
+
+
+class ActingService:
+    def __init__(self, thread: Thread, desk: Desk, max_calls: int) -> None:
+        self._thread = thread
+        self._desk = desk
+        self._max_calls = max_calls
+
+    async def answer(self, text: str) -> Answer:
+        self._thread.hear(text)
+        completions: list[Completion] = []
+        uses: list[ToolUse] = []
+        breach: str | None = None
+        problem = None
+        while True:
+            completion = await self._thread.respond(self._desk.prompt(), self._desk.tools())
+            completions.append(completion)
+            if completion.finish != "stop":  # a call in it may be cut short, so none is run
+                breach = completion.finish
+            elif len(uses) + len(completion.tool_calls) > self._max_calls:
+                breach, problem = "too_many_calls", f"more than {self._max_calls} tool calls in one turn"
+            if breach or not completion.tool_calls:
+                break
+            results = [
+                (call, await self._desk.call(call.name, call.arguments)) for call in completion.tool_calls
+            ]
+            uses += (
+                ToolUse(len(completions), call.name, call.arguments, result.status, result.text)
+                for call, result in results
+            )
+            self._thread.learn(results)
+        chat = _joined(each.text for each in completions)
+        if not chat and not breach:
+            breach, problem = "format_error", "it said nothing to the customer"
+        return Answer(
+            chat=None if breach else chat,
+            raw_output=_joined(each.written or each.text for each in completions),
+            reasoning=_joined(each.reasoning for each in completions) or None,
+            breach=breach,
+            error=problem,
+            tool_calls=uses,
+        )
+
+
+def _joined(texts: Iterable[str | None]) -> str:
+    return "\n\n".join(text.strip() for text in texts if text and text.strip())

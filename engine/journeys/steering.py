@@ -1,0 +1,47 @@
+"""The dynamic style: a controller walks the graph, and shows the agent one step at a time.
+
+It is given the procedure and a way to run tools, and never the case.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sagebench.engine.journeys.desk import Desk, Run, ToolResult
+from sagebench.engine.journeys.itinerary import Due
+from sagebench.engine.journeys.progress import Progress
+from sagebench.engine.journeys.toolbox import Function, Toolbox
+from sagebench.engine.procedure.scenario import LABELS_TOOL, fold
+
+
+class SteeredDesk(Desk):
+    def __init__(self, toolbox: Toolbox, run: Run, render: Callable[[Progress], str]) -> None:
+        super().__init__(toolbox, run)
+        self._render = render
+        self.progress = Progress(toolbox)
+
+    def prompt(self) -> str:
+        return self._render(self.progress)
+
+    def _offered(self) -> Sequence[Function]:
+        progress, fields = self.progress, self._toolbox.scenario.fields
+        if needed := progress.unlabelled:
+            return [self._toolbox.labeller(needed, [name for name in progress.known if name in fields])]
+        return [due.function for due in progress.pending]
+
+    def _knows(self, name: str) -> bool:
+        return super()._knows(name) or fold(name) == LABELS_TOOL
+
+    async def _execute(self, function: Function, arguments: Mapping[str, Any]) -> ToolResult:
+        progress = self.progress
+        if function.name == LABELS_TOOL:
+            progress.label({function.parameters[name].name: value for name, value in arguments.items()})
+            return ToolResult(
+                "ok", {"noted": [name for name, value in arguments.items() if value is not None]}
+            )
+        due: Due = next(each for each in progress.pending if each.function is function)
+        result = await super()._execute(function, arguments)
+        if result.status == "ok":
+            progress.succeed(due, result.value)
+        elif result.status == "failed":
+            progress.fail(due)
+        return result

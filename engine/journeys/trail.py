@@ -1,0 +1,73 @@
+"""The calls that an agent made, as the score counts them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sagebench.engine.journeys.desk import read_arguments
+from sagebench.engine.journeys.toolbox import Function, Toolbox
+from sagebench.engine.procedure.scenario import LABELS_TOOL, fold
+from sagebench.engine.store.records import Exchange, ToolUse
+
+
+@dataclass(eq=False)
+class Move:
+    """A call, together with its one retry if it got an error."""
+
+    function: Function | None
+    first: ToolUse
+    turn: int
+    retry: ToolUse | None = None
+
+    @property
+    def status(self) -> str:
+        return (self.retry or self.first).status
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the tool got a call that it could read."""
+        return self.status in ("ok", "failed", "rejected")
+
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        """The first call's, as written: a correction keeps the journey going, and earns no credit."""
+        return {fold(name): value for name, value in (read_arguments(self.first.arguments) or {}).items()}
+
+    def made_with(self, other: "Move") -> bool:
+        """Whether both were sent in one answer, before either result was seen."""
+        return (self.turn, self.first.round) == (other.turn, other.first.round)
+
+
+def moves_of(toolbox: Toolbox, exchanges: Sequence[Exchange], steered: bool) -> list[Move]:
+    moves: list[Move] = []
+    for exchange in exchanges:
+        for use in exchange.tool_calls or ():
+            function = toolbox.find(use.tool)
+            if steered and fold(use.tool) == LABELS_TOOL:
+                use.counts_as = "labels"
+            elif function and (earlier := _retried(toolbox, moves, function)):
+                earlier.function, earlier.retry, use.counts_as = function, use, "retry"
+            else:
+                moves.append(Move(function, use, exchange.turn))
+    return moves
+
+
+def _retried(toolbox: Toolbox, moves: Sequence[Move], function: Function) -> Move | None:
+    """The call of this tool that got an error, unless the agent has moved on since."""
+    for index in reversed(range(len(moves))):
+        move = moves[index]
+        nameless = move.function is None and move.status == "broken_arguments"
+        if move.function is function or nameless:
+            waited = all(
+                later.made_with(move) or _in_no_order(toolbox, function, later.function)
+                for later in moves[index + 1 :]
+            )
+            return move if waited and move.retry is None and move.status != "ok" else None
+    return None
+
+
+def _in_no_order(toolbox: Toolbox, one: Function, other: Function | None) -> bool:
+    groups = (group for node in toolbox.scenario.nodes.values() for group in node.tools)
+    return other is not None and (
+        other.tool.optional or any({one.name, other.name} <= set(g) for g in groups)
+    )

@@ -1,0 +1,206 @@
+"""The controller: what it shows, and that it works on its own with real functions."""
+
+import asyncio
+import re
+from dataclasses import replace
+from random import Random
+
+import pytest
+from conftest import ROOT
+from mock_server import Raw, Reply
+from returns_agents import RETURNS, agent
+
+import sagebench
+from sagebench.engine.agents.acting import ActingService
+from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
+from sagebench.engine.agents.baselines.tool_threads import OracleThread
+from sagebench.engine.agents.templates import Templates, bundled_prompts
+from sagebench.engine.agents.tool_prompts import ToolPrompts
+from sagebench.engine.dialogue.conversation import converse
+from sagebench.engine.journeys.backend import Backend
+from sagebench.engine.journeys.desk import Desk
+from sagebench.engine.journeys.itinerary import KINDS
+from sagebench.engine.journeys.journey import Journey
+from sagebench.engine.journeys.steering import SteeredDesk
+from sagebench.engine.journeys.ujcs import score_journey
+from sagebench.engine.models.client import Account
+from sagebench.engine.models.wire import Completion, ToolCall
+from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.store.records import to_json
+from sagebench.scenarios import bundled_ids
+
+
+class Watching(OracleThread):
+    """Notes each thing that it is shown, beside everything that it has learnt by then."""
+
+    def __init__(self, toolbox, told):
+        super().__init__(toolbox, told)
+        self.shown, self.learnt = [], []
+
+    async def respond(self, prompt, tools):
+        self.shown.append((tuple(self.learnt), prompt + to_json([tool._asdict() for tool in tools])))
+        return await super().respond(prompt, tools)
+
+    def learn(self, results):
+        self.learnt += [(call.name, call.arguments, result.text) for call, result in results]
+        super().learn(results)
+
+
+def shown_in(casebook, case):
+    render = ToolPrompts(casebook.toolbox, Templates(bundled_prompts())).dynamic
+    user = ScriptedUser(casebook.scenario, case, "zero", 10, Random(0))
+    thread = Watching(casebook.toolbox, user.disclosed)
+    desk = SteeredDesk(casebook.toolbox, Backend(case.journey).run, render)
+    asyncio.run(converse(user, ActingService(thread, desk, 20), 10, Account()))
+    return thread.shown
+
+
+@pytest.mark.parametrize("name", bundled_ids())
+def test_the_dynamic_prompt_depends_on_nothing_but_what_was_said_and_returned(name):
+    """Cases get the same identifiers, so that many share a history and differ only in what is still hidden."""
+    casebook = Casebook(sagebench.load_scenario(name), "routes", 0, KINDS)
+    facts, prompts, compared = casebook.scenario.facts_and_details, {}, 0
+    cases = [(casebook.case(name, 0), target.setback) for name, target in casebook.targets.items()]
+    shared = {name: value for name, value in cases[0][0].journey.truth.items() if facts[name].type == "text"}
+    for case, setback in cases:
+        journey = Journey(casebook.toolbox, {**case.journey.truth, **shared}, setback)
+        details = {name: journey.truth[name] for name in case.details}
+        for history, prompt in shown_in(casebook, replace(case, journey=journey, details=details)):
+            compared += history in prompts
+            assert prompts.setdefault(history, prompt) == prompt
+            assert not [text for text in shared.values() if text in prompt and text not in str(history)]
+            assert len(re.findall(r"(?m)^# Now", prompt)) == 1
+    assert compared > len(cases) and len(set(prompts.values())) > 5
+
+
+class Scripted:
+    """Makes the given answers' calls, each answer's in parallel."""
+
+    def __init__(self, answers):
+        self.answers = iter(answers)
+
+    def hear(self, text):
+        pass
+
+    async def respond(self, prompt, tools):
+        calls = [ToolCall("", name, to_json(arguments)) for name, arguments in next(self.answers, ())]
+        return Completion("Done.", tool_calls=calls)
+
+    def learn(self, results):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("target", "answers", "failure"),
+    [
+        ("route-1", ["lists score", "compliance"], None),
+        ("route-1", ["score", "lists", "compliance"], None),
+        ("route-1", ["score", "compliance"], "skipped_step"),
+        ("failing-get_credit_score-1", ["score"], None),
+        ("failing-get_credit_score-1", ["lists", "score", "score"], None),
+        ("failing-get_credit_score-1", ["score lists"], None),
+        ("failing-get_credit_score-1", ["score", "lists"], "carried_on"),
+        ("failing-get_credit_score-1", ["lists"], "skipped_step"),
+    ],
+)
+def test_unordered_tools_match_in_any_order_and_in_parallel(target, answers, failure):
+    casebook = Casebook(sagebench.load_scenario("journey_loan"), "routes", 0, KINDS)
+    case, names = casebook.case(target, 0), {"lists": "screen_watchlists", "score": "get_credit_score"}
+    journey, client = case.journey, {"client_id": case.record["client_id"]}
+    opening = [[(due.function.name, journey.arguments(due))] for (due,) in journey.groups[:2]]
+    rest = [
+        [(names.get(word, "refer_to_compliance"), client) for word in answer.split()] for answer in answers
+    ]
+    service = ActingService(Scripted(opening + rest), Desk(casebook.toolbox, Backend(journey).run), 20)
+    user = ScriptedUser(casebook.scenario, case, "zero", 1, Random(0))
+    score = score_journey(journey, asyncio.run(converse(user, service, 1, Account())).exchanges, False, True)
+    assert (score.failure, score.ujcs) == (failure, failure is None)
+
+
+def shop(refunds, **changes):
+    async def check_item(item):
+        return {"returnable": item == "SKU-1"}
+
+    def find_order(order):
+        if order != "ORD-1":
+            raise sagebench.ToolRejected("No such order.")
+        return {"item": "SKU-1", "price": 100, "colour": "red"}
+
+    functions = {
+        "find_order": find_order,
+        "check_item": check_item,
+        "refund": lambda **given: refunds.append(given),
+    }
+    return dict.fromkeys(("send_label", "decline", "opening_hours"), lambda **_: None) | functions | changes
+
+
+def test_the_controller_runs_real_functions_only_in_their_turn():
+    refunds = []
+    controller = sagebench.Controller(RETURNS, shop(refunds))
+
+    def call(name, arguments):
+        return asyncio.run(controller.call(name, arguments))
+
+    assert [tool.name for tool in controller.tools()] == ["find_order"]
+    assert call("refund", {"iban": "IB1", "amount": 5}).status == "not_offered"
+    assert call("find_order", {"order": "ORD-2"}).value == {"error": "No such order."}
+    assert call("find_order", {}).status == "rejected"
+    assert call("find_order", '{"order": "ORD-1"}').value["colour"] == "red"
+    assert "item = SKU-1" in controller.prompt() and controller.path == ("order", "policy")
+    assert {call("check_item", {"item": "SKU-1"}).status, call("send_label", {"order": "ORD-1"}).status} == {
+        "ok"
+    }
+    assert (refunds, controller.action) == ([], None)
+    assert call("refund", {"iban": "IB1", "amount": "100"}).status == "ok"
+    assert (refunds, controller.action, controller.tools()) == (
+        [{"iban": "IB1", "amount": 100}],
+        "refund",
+        [],
+    )
+
+
+@pytest.mark.parametrize("broken", [lambda order: 1 / 0, lambda order: {"item": "SKU-1", "price": "a lot"}])
+def test_a_function_that_breaks_can_be_tried_twice_and_its_error_stays_inside(broken, caplog):
+    controller = sagebench.Controller(RETURNS, shop([], find_order=broken))
+    results = [asyncio.run(controller.call("find_order", {"order": "ORD-1"})) for _ in range(3)]
+    assert [result.status for result in results] == ["failed", "failed", "not_offered"]
+    assert results[0].value == {"error": "The tool did not work."} and "find_order failed" in caplog.text
+    assert "you cannot go on" in controller.prompt()
+
+
+def test_a_missing_or_unknown_function_is_named():
+    with pytest.raises(sagebench.InputError, match="need a function: check_item, send_label"):
+        sagebench.Controller(RETURNS, {"find_order": print})
+    with pytest.raises(sagebench.InputError, match=r"no tool 'refunds'. Did you mean 'refund'"):
+        sagebench.Controller(RETURNS, shop([]) | {"refunds": print})
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
+def test_the_measured_agent_serves_a_real_customer(server, api):
+    refunds = []
+    server.agents["agent"] = agent()
+    sweep = {"endpoints": {"lab": {"base_url": server.url, "api": api}}}
+
+    async def talk():
+        async with sagebench.Agent(RETURNS, "lab/agent", shop(refunds), sweep) as bot:
+            chat = bot.chat()
+            assert await chat.reply("Can I return ORD-1?") == "I cannot go on without that."
+            assert "reply" in await chat.reply("It is IB77.")
+            assert chat.controller.action == "refund"
+            for failure in (Raw(401, "Bad key"), Reply("", finish="cut_off")):
+                server.agents["agent"] = lambda request, failure=failure: failure
+                with pytest.raises(sagebench.AgentError, match=r"Bad key|cut_off"):
+                    await bot.chat().reply("Hello")
+
+    asyncio.run(talk())
+    assert refunds == [{"iban": "IB77", "amount": 100}]
+    finished = server.requests[-3].body
+    assert finished.get("tool_choice") == ({"type": "none"} if api == "anthropic" else None)
+
+
+def test_the_example_in_the_docs_works(tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/tools.md").read_text()
+    (tmp_path / "returns.yaml").write_text(re.search(r"(?s)```yaml\n(id: .*?)```", page)[1])
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
+    assert "check_pin" in capsys.readouterr().out
