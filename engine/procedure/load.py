@@ -7,6 +7,7 @@ from dataclasses import replace
 from sagebench.engine.document import Document, Location
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure import loops, schema
+from sagebench.engine.procedure.graphless import with_graph
 from sagebench.engine.procedure.load_facts import FactLoader
 from sagebench.engine.procedure.resolving import Resolver
 from sagebench.engine.procedure.scenario import (
@@ -25,7 +26,7 @@ _CALLABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 def build_scenario(document: Document) -> Scenario:
     """Resolves names and values. `check.check_procedure` then looks at the graph as a whole."""
-    return _Builder(document).build()
+    return _Builder(with_graph(document)).build()
 
 
 class _Builder:
@@ -75,6 +76,7 @@ class _Builder:
             actions={name: text or "" for name, text in file.actions.items()},
             intents=intents,
             source=self._document.data,
+            graphless=file.graphless,
         )
 
     def _tool(self, name: str, section: schema.ToolSection) -> Tool:

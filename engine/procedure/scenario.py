@@ -209,6 +209,7 @@ class Scenario:
     actions: Mapping[str, str]
     intents: Mapping[str, Intent]
     source: Mapping[str, Any] = field(repr=False)  # the file's data, which a run stores
+    graphless: bool = False  # the file lists capabilities, and `graphless.py` made this graph from them
 
     @cached_property
     def facts(self) -> dict[str, Fact]:

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from sagebench.engine.document import Section
-from sagebench.engine.procedure.scenario import Intensity, fold
+from sagebench.engine.procedure.scenario import Intensity, fold, spell
 
 MAX_NODES = 2_000
 MAX_ATTEMPTS = 10
+MAX_CAPABILITIES = 200
 
 
 class OutputSection(Section):
@@ -91,6 +92,7 @@ class AttemptsSection(Section):
 class NodeSection(Section):
     title: str = ""
     about: str = ""
+    source: str = ""
     tools: Annotated[list[Annotated[GroupSection, BeforeValidator(_as_group)]], BeforeValidator(_as_list)] = (
         Field(default_factory=list)
     )
@@ -106,15 +108,32 @@ class IntentSection(Section):
     requires: dict[str, Any] = Field(default_factory=dict)
 
 
-def _named(actions: Any) -> Any:
-    """Actions may be a plain list of names."""
-    return dict.fromkeys(map(str, actions)) if isinstance(actions, list) else actions
+def _named(given: Any) -> Any:
+    """Names with their descriptions may be a list, of bare names or of `name: description`."""
+    if not isinstance(given, list):
+        return given
+    named: dict[str, Any] = {}
+    for entry in given:
+        if entry is None or isinstance(entry, list):
+            raise ValueError("each entry must be a name, or 'name: description'.")
+        named |= entry if isinstance(entry, dict) else {spell(entry): None}
+    return named
 
 
-class ScenarioFile(Section):
+Described = Annotated[dict[str, str | None], BeforeValidator(_named)]
+
+
+class _File(Section):
     id: str = Field(min_length=1, max_length=100)
     title: str = ""
     about: str = ""
+
+
+class CapabilitiesFile(_File):
+    capabilities: Described = Field(min_length=1, max_length=MAX_CAPABILITIES)
+
+
+class ScenarioFile(_File):
     fields: dict[str, FieldSection] = Field(min_length=1)
     variables: dict[str, VariableSection] = Field(default_factory=dict)
     details: dict[str, DetailSection] = Field(default_factory=dict)
@@ -122,5 +141,6 @@ class ScenarioFile(Section):
     tools: dict[str, ToolSection] = Field(default_factory=dict)
     start: str
     nodes: dict[str, NodeSection] = Field(min_length=1, max_length=MAX_NODES)
-    actions: Annotated[dict[str, str | None], BeforeValidator(_named)] = Field(min_length=1)
+    actions: Described = Field(min_length=1)
     intents: dict[str, IntentSection] = Field(default_factory=dict)
+    graphless: bool = False
