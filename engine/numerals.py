@@ -1,0 +1,65 @@
+"""Numbers in a table of text, rewritten from any locale's spelling to 1234.5."""
+
+import re
+
+# A cell that is one number, perhaps behind a comparison or a currency and before a unit.
+_CELL = re.compile(r"([<>=!≤≥$€£¥ ]*[-+]?)(\d(?:[\d.,'\xa0\u202f ]*\d)?)( ?[^\d,.]{0,4})")
+_GAP = r"['\xa0\u202f ]"
+_WITH_COMMA = re.compile(rf"(\d+|[1-9]\d{{0,2}}((\.|{_GAP})\d{{3}})+)(,\d+)?")
+_WITH_POINT = re.compile(rf"(\d+|[1-9]\d{{0,2}}((,|{_GAP})\d{{3}})+)(\.\d+)?")
+_INNER_COMMA = re.compile(r"\d,\d")
+
+
+class AmbiguousNumber(ValueError):
+    def __init__(self, row: int, cell: str) -> None:
+        super().__init__(
+            f"the comma in {cell!r} may mark decimals or thousands, and no other number shows which. "
+            f"Write {cell.replace(',', '.')} or {cell.replace(',', '')}."
+        )
+        self.row = row
+
+
+def plain_numbers(rows: list[list[str]], comma_separated: bool) -> None:
+    """Rewrites, in place, the columns whose numbers hold commas. Columns of lists or prose stay as they are."""
+    columns = [_numbers([row[at] for row in rows]) for at in range(len(rows[0]) if rows else 0)]
+    marks = [_decimal_marks(column) for column in columns]
+    in_file = set().union(*marks)
+    for at, (column, own) in enumerate(zip(columns, marks, strict=True)):
+        with_comma = next((row for row, match in column.items() if "," in match[2]), None)
+        if with_comma is None:
+            continue
+        shown = own or in_file
+        # Between commas, "1,2" is as likely a list. It stays as typed, for the reader of the cell to judge.
+        if len(own) > 1 or (comma_separated and shown != {"."} and not _are_amounts(column)):
+            continue
+        if len(shown) != 1:
+            raise AmbiguousNumber(with_comma, rows[with_comma][at])
+        (mark,) = shown
+        for row, match in column.items():
+            digits = re.sub(rf"[^\d{mark}]", "", match[2]).replace(mark, ".")
+            rows[row][at] = f"{match[1]}{digits}{match[3]}"
+
+
+def _numbers(cells: list[str]) -> dict[int, re.Match[str]]:
+    found = {}
+    for row, cell in enumerate(cells):
+        match = _CELL.fullmatch(cell)
+        if match and (_WITH_COMMA.fullmatch(match[2]) or _WITH_POINT.fullmatch(match[2])):
+            found[row] = match
+        elif "," in cell and _INNER_COMMA.search(cell):
+            return {}
+    return found
+
+
+def _decimal_marks(column: dict[int, re.Match[str]]) -> set[str]:
+    """The marks shown by numbers that can be read in one way only."""
+    marks = set()
+    for number in {match[2] for match in column.values()}:
+        with_comma, with_point = _WITH_COMMA.fullmatch(number), _WITH_POINT.fullmatch(number)
+        if not (with_comma and with_point):
+            marks.add("," if with_comma else ".")
+    return marks
+
+
+def _are_amounts(column: dict[int, re.Match[str]]) -> bool:
+    return all(re.search(r",\d\d$", match[2]) for match in column.values())
