@@ -1,0 +1,86 @@
+"""Retrieval by BM25, with a bounded amount of work for each query."""
+
+import heapq
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.knowledge.pieces import Piece
+from sagebench.engine.knowledge.terms import terms
+
+QUERY_CHARACTERS = 4_000  # half from each end of a longer query
+RARE_TERMS = 32
+COMMON_TERMS = 4
+RANKED_PIECES = 2_000  # by one statement; a query runs on an event loop, and each costs about 2 microseconds
+TITLE_WEIGHT = 3
+
+_SCORES = f"SELECT rowid, -bm25(pieces, {TITLE_WEIGHT}, 1) FROM pieces WHERE pieces MATCH ? LIMIT ?"
+
+
+class Index:
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self._pieces = pieces
+        self._holders: Counter[str] = Counter()  # how many pieces hold each term
+        # It may be built in one thread and searched in another.
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        try:
+            self._database.execute(
+                "CREATE VIRTUAL TABLE pieces USING fts5(title, text, content='', tokenize=ascii)"
+            )
+        except sqlite3.OperationalError as error:
+            raise InputError(f"Searching knowledge needs a Python whose SQLite has FTS5: {error}.") from None
+        with self._database:
+            self._database.executemany(
+                "INSERT INTO pieces (rowid, title, text) VALUES (?, ?, ?)", self._rows()
+            )
+            self._database.execute("INSERT INTO pieces (pieces) VALUES ('optimize')")
+
+    def __del__(self) -> None:
+        self._database.close()
+
+    def search(self, text: str, count: int) -> list[Piece]:
+        """The best pieces first. Fewer than `count`, or none, if no more share a term with the text."""
+        rare, common = self._query_terms(text)
+        scores: dict[int, float] = {}
+        if rare:
+            self._score(_joined(rare, "OR"), scores)
+        if rare and common:
+            self._score(f"({_joined(rare, 'OR')}) AND ({_joined(common, 'OR')})", scores)
+        # Too many pieces hold any one common term, so ask for those that hold most of them.
+        while common and self._score(_joined(common, "AND"), scores) < count:
+            common.pop()
+        return [
+            self._pieces[row] for row in heapq.nsmallest(count, scores, key=lambda row: (-scores[row], row))
+        ]
+
+    def _rows(self) -> Iterator[tuple[int, str, str]]:
+        for row, piece in enumerate(self._pieces):
+            title, text = terms(piece.title), terms(piece.text)
+            self._holders.update({*title, *text})
+            yield row, " ".join(title), " ".join(text)
+
+    def _query_terms(self, text: str) -> tuple[list[str], list[str]]:
+        """The rarest terms, as many as lead to few enough pieces to rank them all; and the next rarest."""
+        if len(text) > QUERY_CHARACTERS:
+            text = f"{text[: QUERY_CHARACTERS // 2]} {text[-QUERY_CHARACTERS // 2 :]}"
+        known = sorted((self._holders[term], term) for term in set(terms(text)) if term in self._holders)
+        rare, reached = 0, 0
+        for holders, _ in known[:RARE_TERMS]:
+            reached += holders
+            if min(reached, len(self._pieces)) > RANKED_PIECES:
+                break
+            rare += 1
+        ordered = [term for _, term in known]
+        return ordered[:rare], ordered[rare : rare + COMMON_TERMS]
+
+    def _score(self, expression: str, scores: dict[int, float]) -> int:
+        rows = self._database.execute(_SCORES, (expression, RANKED_PIECES)).fetchall()
+        for row, score in rows:
+            scores[row] = max(score, scores.get(row, 0))
+        return len(rows)
+
+
+def _joined(query_terms: list[str], operator: str) -> str:
+    # A term holds only letters and digits, and in quotes it is never an operator.
+    return f" {operator} ".join(f'"{term}"' for term in query_terms)

@@ -1,0 +1,109 @@
+"""Which pieces of knowledge each goal's customers ask about, and in what order."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from sagebench.engine.knowledge.pieces import Piece
+from sagebench.engine.knowledge.terms import terms
+
+GOOD_FIT = 0.5  # of the best fit that the goal finds
+TITLE_WEIGHT = 2
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def pieces_by_goal(pieces: Sequence[Piece], goals: Mapping[str, str], seed: int) -> dict[str, list[int]]:
+    """For each goal, indexes into `pieces`, to be taken from the front and then round again.
+
+    The goals take turns to pick pieces that no goal has yet: first those that suit them well, then those that
+    suit them a little, then the rest. So the lists hold every piece once. The exception is a goal whose every
+    fitting piece went to others, or that got nothing: it borrows one.
+    """
+    if goals and not pieces:
+        raise ValueError("there are no pieces to match")
+    names = sorted(goals)
+    sources = [piece.source for piece in pieces]
+    chance = {name: random.Random(f"{seed}/{name}") for name in names}
+    good, slight = {}, {}
+    for name, fits in _fits(pieces, goals):
+        bar = GOOD_FIT * max(fits.values(), default=0)
+        good[name] = [index for index, fit in fits.items() if fit >= bar]
+        slight[name] = [index for index, fit in fits.items() if fit < bar]
+
+    chosen: dict[str, list[int]] = {name: [] for name in names}
+    taken: set[int] = set()
+    for tier in (good, slight):
+        free = {name: [index for index in tier[name] if index not in taken] for name in names}
+        # The goal with the least choice picks first.
+        turns = sorted(names, key=lambda name: len(free[name]))
+        _take_turns({name: _spread(free[name], sources, chance[name]) for name in turns}, chosen, taken)
+        for name in names:
+            if good[name] and not chosen[name]:
+                chosen[name].append(chance[name].choice(sorted(good[name])))
+
+    rest = [index for index in range(len(pieces)) if index not in taken]
+    for place, name in enumerate(sorted(names, key=lambda name: len(chosen[name]))):
+        chosen[name] += _spread(rest[place :: len(names)], sources, chance[name])
+    return {name: chosen[name] or [chance[name].randrange(len(pieces))] for name in goals}
+
+
+def _fits(pieces: Sequence[Piece], goals: Mapping[str, str]) -> Iterator[tuple[str, dict[int, float]]]:
+    """A term counts for more the fewer pieces hold it, and the fewer goals."""
+    wanted = {name: set(terms(f"{name} {description}")) for name, description in goals.items()}
+    vocabulary = set().union(*wanted.values())
+    in_title: dict[str, list[int]] = defaultdict(list)
+    in_text: dict[str, list[int]] = defaultdict(list)
+    for index, piece in enumerate(pieces):
+        title = vocabulary.intersection(terms(piece.title))
+        for term in title:
+            in_title[term].append(index)
+        for term in vocabulary.intersection(terms(piece.text)) - title:
+            in_text[term].append(index)
+    for name, own in wanted.items():
+        fits: dict[int, float] = defaultdict(float)
+        for term in sorted(own):
+            if holders := len(in_title[term]) + len(in_text[term]):
+                weight = math.log(1 + len(pieces) / holders) / sum(term in other for other in wanted.values())
+                for indexes, factor in ((in_title[term], TITLE_WEIGHT), (in_text[term], 1)):
+                    for index in indexes:
+                        fits[index] += weight * factor
+        yield name, fits
+
+
+def _take_turns(wishes: dict[str, Iterator[int]], chosen: dict[str, list[int]], taken: set[int]) -> None:
+    while wishes:
+        for name, wished in list(wishes.items()):
+            for index in wished:
+                if index not in taken:
+                    taken.add(index)
+                    chosen[name].append(index)
+                    break
+            else:
+                del wishes[name]
+
+
+def _spread(indexes: Iterable[int], sources: list[str], chance: random.Random) -> Iterator[int]:
+    """One from each file in turn, so that a short FAQ is not lost beside a long catalogue."""
+    by_source: dict[str, list[int]] = defaultdict(list)
+    for index in sorted(indexes):
+        by_source[sources[index]].append(index)
+    files = [_strides(members, chance.randrange(len(members))) for members in by_source.values()]
+    chance.shuffle(files)
+    while files:
+        unfinished = []
+        for file in files:
+            if (next_index := next(file, None)) is not None:
+                unfinished.append(file)
+                yield next_index
+        files = unfinished
+
+
+def _strides(members: list[int], start: int) -> Iterator[int]:
+    """All members, in steps of the golden ratio: the first few, however few, lie about evenly over the file."""
+    count = len(members)
+    step = round(count * _GOLDEN)
+    while math.gcd(step, count) != 1:
+        step += 1
+    return (members[(start + turn * step) % count] for turn in range(count))

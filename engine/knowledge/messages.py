@@ -1,0 +1,96 @@
+"""A sample of what real customers wrote, to set the simulated ones against."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.knowledge.entries import plain_name, tidy
+from sagebench.engine.knowledge.json_files import JSON_SUFFIXES, read_json
+from sagebench.engine.knowledge.sources import MAX_BYTES, find_sources
+from sagebench.engine.tables import TABLE_SUFFIXES, Table, read_tables
+from sagebench.engine.textfile import read_text
+
+MAX_MESSAGES = 1_000_000
+
+_TEXT_NAMES = (
+    *("customermessage", "usermessage", "usertext", "message", "messages", "text", "content", "body"),
+    *("utterance", "question", "query", "消息", "内容", "文本", "问题"),
+)
+_ROLE_NAMES = ("role", "speaker", "角色")
+_CUSTOMERS = frozenset({"user", "customer", "client", "visitor", "human", "enduser", "用户", "客户", "顾客"})
+_BULLET = re.compile(r"^([-*+>]|\d+[.)]) +")
+
+
+def load_messages(path: Path) -> list[str]:
+    """Where a file names roles, only the customers' messages."""
+    messages: list[str] = []
+    for source in find_sources([path]):
+        messages += filter(None, map(tidy, _messages(source.path)))
+        if len(messages) > MAX_MESSAGES:
+            raise InputError(f"{path} holds more than the limit of {MAX_MESSAGES:,} messages.")
+    if not messages:
+        raise InputError(
+            f"{path} holds no customer message. Put each on a line, or under the name 'message' or 'text'. "
+            "If there is a 'role', the customer's must be 'customer' or 'user'."
+        )
+    return messages
+
+
+def _messages(path: Path) -> Iterator[str]:
+    suffix = path.suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        for table in read_tables(path, MAX_BYTES):
+            yield from _from_table(table, path)
+    elif suffix in JSON_SUFFIXES:
+        yield from _from_json(read_json(path, MAX_BYTES))
+    elif suffix in (".txt", ".text"):
+        yield from read_text(path, MAX_BYTES).split("\n")
+    else:
+        lines = map(str.strip, read_text(path, MAX_BYTES).split("\n"))
+        yield from (_BULLET.sub("", line) for line in lines if not re.match("#+ ", line))
+
+
+def _from_table(table: Table, path: Path) -> Iterator[str]:
+    text, role = _place(table.header, _TEXT_NAMES), _place(table.header, _ROLE_NAMES)
+    if text is None:
+        if len(table.header) > 1:
+            raise InputError(
+                f"{path}:{table.header_number}: which column holds the messages? Name it 'message'. "
+                f"The columns are: {', '.join(table.header)[:200]}."
+            )
+        text = 0
+        yield table.header[0]  # a bare list has no header
+    for row in table.rows:
+        if role is None or plain_name(row.cells[role]) in _CUSTOMERS:
+            yield row.cells[text]
+
+
+def _from_json(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _from_json(item)
+    elif isinstance(value, dict):
+        keys, items = list(value), list(value.values())
+        text, role = _place(keys, _TEXT_NAMES), _place(keys, _ROLE_NAMES)
+        if role is not None and plain_name(str(items[role])) not in _CUSTOMERS:
+            return
+        if text is not None:
+            yield from _from_json(items[text])
+            return
+        for item in items:
+            # Under an unknown name, a list of bare texts is more likely tags than messages.
+            if isinstance(item, dict) or (isinstance(item, list) and (len(items) == 1 or _has_objects(item))):
+                yield from _from_json(item)
+
+
+def _has_objects(items: list[Any]) -> bool:
+    return any(isinstance(item, dict) for item in items)
+
+
+def _place(names: Sequence[str], wanted: Sequence[str]) -> int | None:
+    plain = [plain_name(name) for name in names]
+    return next((plain.index(name) for name in wanted if name in plain), None)
