@@ -33,7 +33,7 @@ browser: dev
 test: dev browser
 	$(BIN)/pytest $(ARGS)
 
-# make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE]
+# make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE] [LIVE_MAX_TOKENS=300]
 test-live: dev
 	LIVE_URL='$(LIVE_URL)' LIVE_MODEL='$(LIVE_MODEL)' LIVE_KEY_ENV='$(LIVE_KEY_ENV)' $(BIN)/pytest -m live -s
 

@@ -30,6 +30,7 @@ class Flags:
     base_url: str | None = None
     api_key_env: str | None = None
     json_schema: bool = False
+    max_tokens: int | None = None
 
 
 class SweepFile:
@@ -74,7 +75,9 @@ class SweepFile:
                 raise self.error(at, f"unknown built-in {role} {name!r}. {suggest(name, BUILTINS[role])}")
             return None
         try:
-            return self._catalog.model(name, "json_schema" if self._flags.json_schema else None)
+            return self._catalog.model(
+                name, "json_schema" if self._flags.json_schema else None, self._flags.max_tokens
+            )
         except InputError as error:
             raise self.error(("models", name) if name in self.sweep.models else at, str(error)) from None
 

@@ -38,6 +38,7 @@ KeyEnv = Annotated[
 JsonSchema = Annotated[
     bool, typer.Option("--json-schema", help="Have servers hold answers to the JSON schema.")
 ]
+MaxTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="The limit on each model's answer.")]
 Strategy = Annotated[str | None, _option(metavar="routes|intents|mixed|walks", help="What the cases cover.")]
 Cases = Annotated[int | None, _option(metavar="N", help="Distinct cases for each route or intent.")]
 Repeats = Annotated[int | None, _option(metavar="N", help="Trials of each case.")]
@@ -102,6 +103,7 @@ def run(
     base_url: BaseUrl = None,
     api_key_env: KeyEnv = None,
     json_schema: JsonSchema = False,
+    max_tokens: MaxTokens = None,
     strategy: Strategy = None,
     cases: Cases = None,
     repeats: Repeats = None,
@@ -180,6 +182,7 @@ def rejudge(
     base_url: BaseUrl = None,
     api_key_env: KeyEnv = None,
     json_schema: JsonSchema = False,
+    max_tokens: MaxTokens = None,
     concurrency: Concurrency = None,
     workers: Workers = None,
     budget_usd: Budget = None,
@@ -210,7 +213,13 @@ def flags_of(context: typer.Context) -> "Flags":
     if "," in given.get("intensities", ""):
         given["intensities"] = [name.strip() for name in given["intensities"].split(",")]
     keys = {key: given[name] for name, key in _KEYS.items() if name in given}
-    return Flags(keys, given.get("base_url"), given.get("api_key_env"), given.get("json_schema", False))
+    return Flags(
+        keys,
+        given.get("base_url"),
+        given.get("api_key_env"),
+        given.get("json_schema", False),
+        given.get("max_tokens"),
+    )
 
 
 def _conclude(result: "RunResult") -> None:

@@ -77,10 +77,13 @@ class Catalog:
         endpoint = (self._model_settings.get(name) or self._from_prefix(name)).endpoint
         return endpoint if endpoint in self._endpoint_settings else _ALIASES.get(endpoint, endpoint)
 
-    def model(self, name: str, structured_output: str | None = None) -> Model:
+    def model(self, name: str, structured_output: str | None = None, max_tokens: int | None = None) -> Model:
         settings = self._model_settings.get(name) or self._from_prefix(name)
         if structured_output:
             settings = settings.model_copy(update={"structured_output": structured_output})
+        if max_tokens:
+            key = next((key for key in _TOKEN_LIMITS if key in settings.params), _TOKEN_LIMITS[0])
+            settings = settings.model_copy(update={"params": settings.params | {key: max_tokens}})
         endpoint, quirks = self._endpoint(self.endpoint_name(name))
         model_id = settings.model or name
         params: dict[str, Any] = {"max_tokens": MAX_TOKENS}
