@@ -19,7 +19,7 @@ class AmbiguousNumber(ValueError):
         self.row = row
 
 
-def plain_numbers(rows: list[list[str]], comma_separated: bool) -> None:
+def plain_numbers(rows: list[list[str]], may_be_lists: bool) -> None:
     """Rewrites, in place, the columns whose numbers hold commas. Columns of lists or prose stay as they are."""
     columns = [_numbers([row[at] for row in rows]) for at in range(len(rows[0]) if rows else 0)]
     marks = [_decimal_marks(column) for column in columns]
@@ -27,10 +27,13 @@ def plain_numbers(rows: list[list[str]], comma_separated: bool) -> None:
     for at, (column, own) in enumerate(zip(columns, marks, strict=True)):
         with_comma = next((row for row, match in column.items() if "," in match[2]), None)
         if with_comma is None:
+            if in_file == {","}:  # elsewhere, digits in groups are as likely a code
+                for row, match in column.items():
+                    rows[row][at] = f"{match[1]}{re.sub(_GAP, '', match[2])}{match[3]}"
             continue
         shown = own or in_file
-        # Between commas, "1,2" is as likely a list. It stays as typed, for the reader of the cell to judge.
-        if len(own) > 1 or (comma_separated and shown != {"."} and not _are_amounts(column)):
+        # Between commas or in a workbook, "1,2" is as likely a list. It stays as typed.
+        if len(own) > 1 or (may_be_lists and shown != {"."} and not _are_amounts(column)):
             continue
         if len(shown) != 1:
             raise AmbiguousNumber(with_comma, rows[with_comma][at])
@@ -62,4 +65,5 @@ def _decimal_marks(column: dict[int, re.Match[str]]) -> set[str]:
 
 
 def _are_amounts(column: dict[int, re.Match[str]]) -> bool:
-    return all(re.search(r",\d\d$", match[2]) for match in column.values())
+    numbers = [match[2] for match in column.values()]
+    return all(re.search(r",\d\d$", n) for n in numbers) or any(re.search(r"\D\d{3},", n) for n in numbers)

@@ -60,12 +60,15 @@ def _from_sheet(sheet: Sheet) -> Table | None:
         if first := by_number.get(numbers[0]):
             for row in filter(None, map(by_number.get, numbers)):
                 row.cells[columns.start : columns.stop] = [first.cells[columns.start]] * len(columns)
+    plain_numbers([row.cells for row in body], may_be_lists=True)
     return _table(sheet.name, header, body)
 
 
 def _from_text(text: str, path: Path) -> Table | None:
     if "\0" in text:
-        raise InputError(f"{path}: this is neither a text file nor a workbook. Save it as CSV or .xlsx.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}:{line}: a zero byte, which no text holds. Save the file as CSV or .xlsx.")
+    text = unfenced(text)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     delimiter: str | None
     if stated := _SEPARATOR_LINE.match(text):
@@ -89,10 +92,17 @@ def _from_text(text: str, path: Path) -> Table | None:
             )
         row.cells[width:] = [""] * (width - len(row.cells))
     try:
-        plain_numbers([row.cells for row in body], comma_separated=delimiter in (",", None))
+        plain_numbers([row.cells for row in body], may_be_lists=delimiter in (",", None))
     except AmbiguousNumber as error:
         raise InputError(f"{path}:{body[error.row].number}: {error}") from None
     return _table(path.stem, header, body)
+
+
+def unfenced(text: str) -> str:
+    """Without the Markdown fence that comes with text copied from a chat. The lines keep their numbers."""
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        return text[text.index("\n") :].rstrip().removesuffix("```")
+    return text
 
 
 def _delimiter(text: str) -> str | None:

@@ -16,7 +16,7 @@ TITLE_NAMES = (
 BODY_NAMES = ("answer", "a", "text", "body", "content", "答案", "回答", "正文", "内容")
 
 _ODD_SPACE = re.compile(r"[\t\xa0\u202f\u3000]")
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _PROSE = re.compile(r"[^\W\d_]{3}|[\u3400-\u9fff]")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from sagebench.engine.errors import InputError
 from sagebench.engine.knowledge.entries import BODY_NAMES, TITLE_NAMES, Entry, from_fields, plain_name, tidy
+from sagebench.engine.tables import unfenced
 from sagebench.engine.textfile import read_text
 
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
@@ -37,7 +38,7 @@ _DECODER = json.JSONDecoder(
 
 def read_json(path: Path, max_bytes: int) -> Any:
     """The file's value, or the list of its values if there are several. Either ending may hold either."""
-    text = read_text(path, max_bytes)
+    text = unfenced(read_text(path, max_bytes))
     values, position = [], 0
     while True:
         while position < len(text) and text[position] in " \t\n,\ufeff":
@@ -49,6 +50,10 @@ def read_json(path: Path, max_bytes: int) -> Any:
             _check_depth(value, MAX_DEPTH)
         except json.JSONDecodeError as error:
             cause = error.msg.removesuffix(" at")
+            if text.startswith(("//", "/*", "#"), error.pos):
+                cause = "JSON has no comments"
+            elif text.startswith(("]", "}"), error.pos) and text[: error.pos].rstrip().endswith(","):
+                cause = "no comma may follow the last item"
             raise InputError(
                 f"{path}:{error.lineno}: not valid JSON at column {error.colno}: {cause}."
             ) from None

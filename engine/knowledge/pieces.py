@@ -6,10 +6,11 @@ from pathlib import Path
 
 from sagebench.engine.errors import InputError
 from sagebench.engine.knowledge.articles import article_entries, split_text
-from sagebench.engine.knowledge.entries import MAX_TITLE_CHARACTERS, Entry, from_fields, tidy
+from sagebench.engine.knowledge.entries import MAX_TITLE_CHARACTERS, Entry, tidy
 from sagebench.engine.knowledge.json_files import JSON_SUFFIXES, json_entries, read_json
+from sagebench.engine.knowledge.rows import table_entries
 from sagebench.engine.knowledge.sources import MAX_BYTES, Source, find_sources
-from sagebench.engine.tables import TABLE_SUFFIXES, Table, read_tables
+from sagebench.engine.tables import TABLE_SUFFIXES, read_tables
 from sagebench.engine.textfile import read_text
 
 MAX_PIECES = 1_000_000
@@ -55,22 +56,15 @@ def _pieces(source: Source) -> Iterator[Piece]:
         tables = [table for table in read_tables(path, MAX_BYTES) if table.rows]
         for table in tables:
             yield from _numbered(
-                f"{source.name}/{table.name}" if len(tables) > 1 else source.name, _rows(table)
+                f"{source.name}/{table.name}" if len(tables) > 1 else source.name, table_entries(table)
             )
     elif suffix in JSON_SUFFIXES:
         yield from _numbered(source.name, json_entries(read_json(path, MAX_BYTES)))
     else:
         text = read_text(path, MAX_BYTES)
         if "\0" in text:
-            raise InputError(f"{path}: this is not a text file.")
+            raise InputError(f"{path}: this is not a text file: it holds a zero byte.")
         yield from _numbered(source.name, article_entries(text))
-
-
-def _rows(table: Table) -> Iterator[Entry]:
-    for row in table.rows:
-        # Exports that were pasted together repeat their header.
-        if row.cells != table.header:
-            yield from_fields(list(zip(table.header, row.cells, strict=True)))
 
 
 def _numbered(name: str, entries: Iterable[Entry]) -> Iterator[Piece]:

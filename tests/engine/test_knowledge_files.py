@@ -29,6 +29,8 @@ def write(folder, name, content):
     [
         ("k.csv", "sku,name,price\n007,Tent,12.5\n010,Stove,9\n", PRODUCTS),
         ("k.CSV", "Stock\r\n\r\nsku;name;price\r\n007;Tent;12,5\r\n;;\r\n010;Stove;9".encode("utf-16"), PRODUCTS),
+        ("k.csv", "```csv\nsku,name,price\n007,Tent,12.5\n010,Stove,9\nTotal,,21.5\n```\n", PRODUCTS),
+        ("k.csv", "name;mass;price\n;g;-\nTent;1 180;9,5\n", [("1", "Tent", "mass (g): 1180\nprice: 9.5")]),
         ("k.json", json.dumps(RECORDS), PRODUCTS),
         ("k.json", json.dumps({"version": 2, "data": {"products": RECORDS}}), PRODUCTS),
         ("k.jsonl", "\n\n".join(map(json.dumps, RECORDS)).encode("utf-8-sig"), PRODUCTS),
@@ -99,6 +101,7 @@ def test_splitting_loses_nothing_and_keeps_the_limit(text, limit):
     ("name", "content", "message"),
     [
         ("k.jsonl", '{"a": 1}\n{"a": }\n', "k.jsonl:2: not valid JSON"),
+        ("k.json", '[{"a": 1},\n]', "k.json:2: .* no comma may follow"),
         ("k.json", '{"a": 1, "a": 2}', "key 'a' twice"),
         ("k.json", "[" * 60 + "]" * 60, "nested more than 50"),
         ("k.csv", "sku,name\n", "holds no knowledge"),

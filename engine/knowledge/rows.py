@@ -1,0 +1,37 @@
+"""The entries of a table: its rows, less those that only serve the spreadsheet."""
+
+import re
+from collections.abc import Iterator
+
+from sagebench.engine.knowledge.entries import Entry, from_fields, plain_name
+from sagebench.engine.tables import Table
+
+_TOTALS = frozenset({"total", "totals", "grandtotal", "sum", "合计", "总计"})
+_UNIT = re.compile(r"\D{1,8}")
+_NUMBER = re.compile(r"[-+]?[\d.]+")
+
+
+def table_entries(table: Table) -> Iterator[Entry]:
+    # Exports that were pasted together repeat their header.
+    header, rows = table.header, [row.cells for row in table.rows if row.cells != table.header]
+    if len(rows) > 1 and _is_total(rows[-1]):
+        rows.pop()
+    if len(rows) > 1 and _holds_units(rows[0], rows[1:]):
+        units = rows.pop(0)
+        header = [
+            f"{name} ({unit})" if unit.strip("-") else name for name, unit in zip(header, units, strict=True)
+        ]
+    return (from_fields(list(zip(header, cells, strict=True))) for cells in rows)
+
+
+def _is_total(cells: list[str]) -> bool:
+    label, *others = filter(None, cells)
+    return plain_name(label) in _TOTALS and all(map(_NUMBER.fullmatch, others))
+
+
+def _holds_units(first: list[str], others: list[list[str]]) -> bool:
+    return all(
+        _UNIT.fullmatch(cell) and all(_NUMBER.fullmatch(cells[at]) for cells in others if cells[at])
+        for at, cell in enumerate(first)
+        if cell
+    )
