@@ -1,13 +1,15 @@
 """A run's views as files for other tools."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from sagebench.analysis import figures
 from sagebench.analysis.connection import VIEWS
+from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.interrupts import execute
 from sagebench.analysis.markup import latex_table, markdown_table
 from sagebench.analysis.output import records
@@ -20,30 +22,35 @@ _STORAGE_VERSION = "v1.0.0"
 
 def leaderboard_markup(connection: duckdb.DuckDBPyConnection, *, latex: bool) -> Iterator[str]:
     board = records(connection, "FROM leaderboard")
-    several_runs = len({row["run"] for row in board}) > 1
-    rows = [
-        ({"Run": row["run"]} if several_runs else {})
-        | {
-            "Rank": str(row["rank"] or figures.UNKNOWN),
-            "Model": figures.entrant_name(row),
-            "Scored": f"{row['scored']}/{row['planned']}",
-            "Overall": figures.score(row["overall"]),
-            "95% range": figures.interval(row["score_low"], row["score_high"]),
-            **{
-                name.title(): figures.score(row[name])
-                for name in ("logic", "chat", "classification", "path", "action")
-            },
-            "Success": figures.percent(row["success"]),
-            "Execution gap": figures.signed(row["execution_gap"]),
-            "Transition errors": figures.percent(row["transition_error_rate"]),
-            "Undetermined": figures.percent(row["undetermined_rate"]),
-            "Format errors": figures.percent(row["format_error_rate"]),
-            "Cost": figures.dollars(row["cost_usd"]),
-        }
-        for row in board
-    ]
+    headlines = {row["run"]: headline_of(row) for row in board}
+    if len(set(headlines.values())) > 1:
+        kinds = ", and ".join(f"{run} is {headline.kind}" for run, headline in headlines.items())
+        raise InputError(f"One table cannot rank by different scores: {kinds}. Export each by itself.")
+    rows = [({"Run": row["run"]} if len(headlines) > 1 else {}) | _standing(row) for row in board]
     table = latex_table if latex else markdown_table
     return table(list(rows[0]), (list(row.values()) for row in rows), left=("Run", "Model"))
+
+
+def _standing(row: Mapping[str, Any]) -> dict[str, str]:
+    metric, *others = headline_of(row).scores
+    cells = {
+        "rank": str(row["rank"] or figures.UNKNOWN),
+        "model": figures.entrant_name(row),
+        "scored": f"{row['scored']}/{row['planned']}",
+        figures.score_name(metric): figures.score(row["score"]),
+        "95% range": figures.interval(row["score_low"], row["score_high"]),
+        **{figures.score_name(name): figures.score_of(row, name) for name in others},
+    }
+    if metric == "overall":
+        cells["execution gap"] = figures.signed(row["execution_gap"])
+        cells["transition errors"] = figures.percent(row["transition_error_rate"])
+    if metric == "success":
+        cells["logic"] = figures.NOT_OBSERVED
+    if "action" in others:
+        cells["undetermined"] = figures.percent(row["undetermined_rate"])
+    cells["format errors"] = figures.percent(row["format_error_rate"])
+    cells["cost"] = figures.dollars(row["cost_usd"])
+    return {header[0].upper() + header[1:]: cell for header, cell in cells.items()}
 
 
 def write_text(path: Path, chunks: Iterable[str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from sagebench.analysis.sources import is_baseline
 
 UNKNOWN = "-"
+NOT_OBSERVED = "not observed"
 DEFAULT_STYLE = "static"
 
 
@@ -34,6 +35,15 @@ def dollars(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return "<$0.01" if 0 < value < 0.01 else f"${value:,.2f}"
+
+
+def score_name(metric: str) -> str:
+    return {"ujcs": "UJCS", "journey_coverage": "coverage"}.get(metric, metric)
+
+
+def score_of(row: Mapping[str, Any], metric: str) -> str:
+    """Success reads as a share, unless it is what the row is ranked by and so stands beside its interval."""
+    return (percent if metric == "success" != row.get("metric") else score)(row[metric])
 
 
 def entrant_name(row: Mapping[str, Any]) -> str:

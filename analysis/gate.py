@@ -7,21 +7,22 @@ from typing import Any
 
 import duckdb
 
-from sagebench.analysis import pairing
+from sagebench.analysis import pairing, wrong_actions
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.figures import interval, score, signed
+from sagebench.analysis.headlines import METRICS, require_one_mode, require_score, run_headline
 from sagebench.analysis.output import records
-from sagebench.analysis.pairing import METRICS, Entrant
+from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sources import CONFIDENCE, critical_z, is_baseline
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError, suggest
 
-DEFAULT_MAX_DROPS = {"overall": 0.05, "success": 0.05}
+DEFAULT_MAX_DROP = 0.05
 MIN_COVERAGE = 0.9
 # A scored dialogue can still lack one score, as when all its turns are undetermined.
 MIN_KNOWN_SHARE = 0.5
 
-_VIEWS_NEEDED = f"{pairing.VIEWS_NEEDED} internal.standings internal.intervals internal.actions"
+_VIEWS_NEEDED = f"{pairing.VIEWS_NEEDED} internal.standings internal.intervals"
 
 
 class Outcome(StrEnum):
@@ -35,7 +36,7 @@ class Rules:
     minimums: Mapping[str, float] = field(default_factory=dict)
     baseline: str | None = None
     baseline_model: str | None = None
-    max_drops: Mapping[str, float] = field(default_factory=dict)  # empty: DEFAULT_MAX_DROPS
+    max_drops: Mapping[str, float] = field(default_factory=dict)  # empty: the run's own metric, and success
     never: Sequence[str] = ()
     models: Sequence[str] = ()
     min_coverage: float = MIN_COVERAGE
@@ -69,7 +70,7 @@ class Decision:
 def decide(run: str, rules: Rules, weights: Mapping[str, float] | None = None) -> Decision:
     _validate(rules)
     runs = (run, rules.baseline) if rules.baseline else (run,)
-    views = _VIEWS_NEEDED + (" internal.turn_scores" if rules.never else "")
+    views = f"{_VIEWS_NEEDED} {wrong_actions.VIEWS_NEEDED if rules.never else ''}"
     return _Gate(open_run(*runs, weights=weights, needed_by=views), run, rules).decide()
 
 
@@ -114,7 +115,10 @@ class _Gate:
         self.connection = connection
         self.run = run
         self.rules = rules
-        self.drops = (rules.max_drops or DEFAULT_MAX_DROPS) if rules.baseline else {}
+        require_one_mode(connection)
+        for metric in rules.minimums:
+            require_score(connection, run, metric)
+        self.drops = self._drops(rules.baseline) if rules.baseline else {}
         self.gated = self._gated()
         self.standings = {Entrant.of(row): row for row in records(connection, "FROM internal.standings")}
         # A pass needs every check to pass, so chance gains nothing from there being many. One is enough for
@@ -131,6 +135,15 @@ class _Gate:
         if built_in := [each.name for each in self.gated if is_baseline(each.model)]:
             warnings.append(f"Built-in baselines, not language models: {', '.join(built_in)}.")
         return Decision(checks, warnings)
+
+    def _drops(self, baseline: str) -> Mapping[str, float]:
+        headline = run_headline(self.connection, self.run)
+        usual = [name for name in headline.scores if name in (headline.metric, "success")]
+        drops = self.rules.max_drops or dict.fromkeys(usual, DEFAULT_MAX_DROP)
+        for metric in drops:
+            for run in (self.run, baseline):
+                require_score(self.connection, run, metric)
+        return drops
 
     def _gated(self) -> list[Entrant]:
         if self.rules.models:
@@ -225,45 +238,26 @@ class _Gate:
 
     def _forbidden_actions(self) -> Iterator[Check]:
         for name in dict.fromkeys(self.rules.never):
-            matching = f"run = {literal(self.run)} AND {literal(name)} IN (action, scenario || ':' || action)"
-            self._require_action(name, matching)
+            action = wrong_actions.ForbiddenAction(self.connection, self.run, name)
             for entrant in self.gated:
-                (seen,) = records(
-                    self.connection,
-                    f"""
-                    SELECT
-                        count(*) FILTER (reference_action != forbidden) AS chances,
-                        count(*) FILTER (agent_action = forbidden AND reference_action != forbidden) AS wrong,
-                        count(*) FILTER (agent_action = forbidden AND undetermined) AS unchecked,
-                        min(dialogue_id || ' turn ' || turn)
-                            FILTER (agent_action = forbidden AND reference_action != forbidden) AS example
-                    FROM internal.turn_scores
-                    JOIN (SELECT scenario, action AS forbidden FROM internal.actions WHERE {matching})
-                        USING (scenario)
-                    WHERE {entrant.where}
-                    """,
-                )
-                yield self._check(entrant, f"never {name} wrongly", *self._on_forbidden(entrant, seen))
+                yield self._check(entrant, f"never {name} wrongly", *self._on_forbidden(entrant, action))
 
-    def _on_forbidden(self, entrant: Entrant, seen: Mapping[str, Any]) -> tuple[Outcome, str]:
-        detail = f"taken on {seen['wrong']} of the {seen['chances']} turns that called for another action"
-        if seen["wrong"]:
-            return Outcome.failed, f"{detail}, such as dialogue {seen['example']}"
+    def _on_forbidden(self, entrant: Entrant, action: wrong_actions.ForbiddenAction) -> tuple[Outcome, str]:
+        seen = action.tally(entrant)
+        if action.through_tools:
+            unit, due, unknown = "journey", "another action or for none", "journeys whose customer drifted"
+        else:
+            unit, due, unknown = "turn", "another action", "undetermined turns"
+        detail = f"taken on {seen.wrong} of the {seen.chances} {unit}s that called for {due}"
+        if seen.wrong:
+            return Outcome.failed, f"{detail}, such as dialogue {seen.example}"
         if shortfall := self._shortfall(entrant):
             return Outcome.inconclusive, shortfall
-        if not seen["chances"]:
-            return Outcome.inconclusive, "no scored turn called for another action"
-        if seen["unchecked"]:
-            detail += f"; also on {seen['unchecked']} undetermined turns, which cannot be checked"
+        if not seen.chances:
+            return Outcome.inconclusive, f"no scored {unit} called for {due}"
+        if seen.unchecked:
+            detail += f"; also on {seen.unchecked} {unknown}, which cannot be checked"
         return Outcome.passed, detail
-
-    def _require_action(self, name: str, matching: str) -> None:
-        if not records(self.connection, f"FROM internal.actions WHERE {matching}"):
-            rows = records(self.connection, f"FROM internal.actions WHERE run = {literal(self.run)}")
-            known = [f"{row['scenario']}:{row['action']}" if ":" in name else row["action"] for row in rows]
-            raise InputError(
-                f"--never: no scenario of this run has the action {name!r}. {suggest(name, known)}"
-            )
 
 
 def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:

@@ -12,17 +12,6 @@ from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal, select_rows
 from sagebench.engine.errors import InputError, suggest
 
-METRICS = (
-    "overall",
-    "logic",
-    "chat",
-    "classification",
-    "path",
-    "action",
-    "success",
-    "ujcs",
-    "journey_coverage",
-)
 VIEWS_NEEDED = "runs internal.entrants internal.differences internal.scenarios"
 
 _SIDE = dict.fromkeys(("run", "model", "agent_style"), "TEXT")

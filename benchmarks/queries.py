@@ -106,13 +106,14 @@ def _time(run: Path, query: str) -> float:
 
 def _manifest(scenarios: list[Scenario], cases: list[tuple[Scenario, Walk]]) -> Manifest:
     plan = [
-        {"scenario": scenario.id, "route": route.route, "intent": "any", "intensity": "zero", "dialogues": 1}
+        {"scenario": scenario.id, "route": route.route, "intent": "any", "intensity": "zero"}
+        | {"case_kind": None, "dialogues": 1}
         for scenario, route in cases
     ]
     return Manifest(
         created_at="",
         sagebench_version="",
-        sweep={"agent_styles": ["static"]},
+        sweep={"mode": "report", "agent_styles": ["static"]},
         scenarios={scenario.id: scenario.source for scenario in scenarios},
         prompts={},
         service=MODELS,
@@ -140,6 +141,7 @@ def _dialogues(cases: list[tuple[Scenario, Walk]]) -> Iterator[Lines]:
                 intent="any",
                 intensity="zero",
                 route=route.route or "",
+                case_kind=None,
                 trial=1,
                 expected_action=route.action or "",
                 turns=TURNS,

@@ -24,7 +24,10 @@ NODE_WIDTH = 164
 _LAYER_GAP = 16
 _MARGIN = 8
 _LONGEST_SPAN = 4  # in rows of nodes
+_PAGE_WIDTH = 1300
+_LABEL_COLUMNS, _TIGHT_LABEL_COLUMNS = 27, 17
 _LABEL_LINES = 18
+_TOOL_LINES = 5
 
 Kind = Literal["node", "action", "jump", "condition"]
 Point = tuple[float, float]
@@ -39,6 +42,7 @@ class Box:
     y: float
     width: float
     height: float
+    remarks: Sequence[str] = ()  # under a node's title: its tools, and the bound of its loop
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,27 @@ class Drawing:
     arrows: list[Arrow]
 
 
-def draw_procedure(scenario: Scenario, *, room_under_title: float = 0) -> Drawing:
+def draw_procedure(scenario: Scenario, *, room_under_title: float = 0, with_tools: bool = False) -> Drawing:
     """`room_under_title` makes each node higher, for a painter that writes figures into it."""
+    roomy = _draw(scenario, room_under_title, with_tools, _LABEL_COLUMNS)
+    return (
+        roomy
+        if roomy.width <= _PAGE_WIDTH
+        else _draw(scenario, room_under_title, with_tools, _TIGHT_LABEL_COLUMNS)
+    )
+
+
+def _draw(scenario: Scenario, room_under_title: float, with_tools: bool, columns: int) -> Drawing:
     rows = _rows(scenario)
     shown: dict[Slot, tuple[Kind, str, list[str]]] = {}
 
+    remarks = {name: _remarks(node, with_tools) for name, node in scenario.nodes.items()}
+
     def add(layer: int, kind: Kind, name: str, lines: list[str]) -> Slot:
         width, height = _size(kind, lines)
+        if kind == "node" and remarks[name]:
+            width = max(width, _size("condition", remarks[name])[0] + 10)
+            height += len(remarks[name]) * LABEL_LINE + 2
         slot = Slot(layer, width, height + (room_under_title if kind == "node" else 0))
         shown[slot] = kind, name, lines
         return slot
@@ -71,17 +89,18 @@ def draw_procedure(scenario: Scenario, *, room_under_title: float = 0) -> Drawin
     nodes = {name: add(2 * row, "node", name, _title(scenario, name)) for name, row in rows.items()}
     chains: list[tuple[str, str, list[Slot]]] = []
     for name, start in nodes.items():
-        for target, is_action, branches in _bundles(_ways(scenario.nodes[name])):
+        for target, is_action, branches in _bundles(_ways(scenario.nodes[name]), columns):
             if is_action:
                 end = add(start.layer + 2, "action", target, _wrap(target.replace("+", " +"), 22, 3))
             elif 0 < rows[target] - rows[name] <= _LONGEST_SPAN:
                 end = nodes[target]
             else:
-                lines = _wrap(f"go to {scenario.nodes[target].title or target}", 22, 3)
+                verb = "go to" if rows[target] > rows[name] else "back to"
+                lines = _wrap(f"{verb} {scenario.nodes[target].title or target}", 22, 3)
                 end = add(start.layer + 2, "jump", target, lines)
             between = [Slot(layer) for layer in range(start.layer + 1, end.layer)]
             if clauses := _clauses(branches):
-                between[0] = add(start.layer + 1, "condition", "\n".join(clauses), _label(clauses))
+                between[0] = add(start.layer + 1, "condition", "\n".join(clauses), _label(clauses, columns))
             chains.append((name, target, [start, *between, end]))
     for *_, chain in chains:
         for upper, lower in pairwise(chain):
@@ -92,8 +111,17 @@ def draw_procedure(scenario: Scenario, *, room_under_title: float = 0) -> Drawin
     for slot in slots:
         slot.x = round(slot.x + _MARGIN)
     boxes = [
-        Box(*text, slot.x - slot.width / 2, _top(slot, bands), slot.width, slot.height)
-        for slot, text in shown.items()
+        Box(
+            kind,
+            name,
+            lines,
+            slot.x - slot.width / 2,
+            _top(slot, bands),
+            slot.width,
+            slot.height,
+            remarks[name] if kind == "node" else (),
+        )
+        for slot, (kind, name, lines) in shown.items()
     ]
     arrows = [Arrow(name, target, _path(chain, bands)) for name, target, chain in chains]
     width = max(slot.x + slot.width / 2 for slot in slots) + _MARGIN
@@ -120,13 +148,13 @@ def _ways(node: Node) -> Iterator[Branch]:
         yield replace(node.attempts.used_up, gives_up=f"after {node.attempts.max} attempts")
 
 
-def _bundles(branches: Iterable[Branch]) -> Iterator[tuple[str, bool, list[Branch]]]:
+def _bundles(branches: Iterable[Branch], columns: int) -> Iterator[tuple[str, bool, list[Branch]]]:
     """Branches to one target share an arrow, unless its label would be too long."""
     grouped: dict[tuple[str, bool], list[Branch]] = {}
     for branch in branches:
         grouped.setdefault((branch.to or branch.action or "", branch.to is None), []).append(branch)
     for (target, is_action), group in grouped.items():
-        fits = "…" not in _label(_clauses(group))
+        fits = "…" not in _label(_clauses(group), columns)
         for bundle in [group] if fits else [[branch] for branch in group]:
             yield target, is_action, bundle
 
@@ -142,13 +170,24 @@ def _clauses(branches: Sequence[Branch]) -> list[str]:
     return clauses
 
 
-def _label(clauses: Sequence[str]) -> list[str]:
-    lines = [line for clause in clauses for line in _wrap(clause, 27, _LABEL_LINES)]
+def _label(clauses: Sequence[str], columns: int) -> list[str]:
+    # A name is split only if it would not fit a roomy label either.
+    columns = min(
+        max([columns, *(len(word) for clause in clauses for word in clause.split())]), _LABEL_COLUMNS
+    )
+    lines = [line for clause in clauses for line in _wrap(clause, columns, _LABEL_LINES)]
     return lines if len(lines) <= _LABEL_LINES else [*lines[: _LABEL_LINES - 1], "…"]
 
 
 def _title(scenario: Scenario, name: str) -> list[str]:
     return _wrap(scenario.nodes[name].title or name, 22, 3)
+
+
+def _remarks(node: Node, with_tools: bool) -> list[str]:
+    tools = [f"{name}()" for group in node.tools for name in group] if with_tools else []
+    if len(tools) > _TOOL_LINES:
+        tools[_TOOL_LINES - 1 :] = [f"and {len(tools) - _TOOL_LINES + 1} more tools"]
+    return [*tools, *([f"up to {node.attempts.max} attempts"] if node.attempts else [])]
 
 
 def _wrap(text: str, columns: int, most: int) -> list[str]:

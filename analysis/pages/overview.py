@@ -6,6 +6,7 @@ from typing import Any
 
 import duckdb
 
+from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.output import records
 from sagebench.analysis.pages.drawing import draw_procedure
 from sagebench.analysis.sources import is_baseline
@@ -15,7 +16,6 @@ from sagebench.engine.procedure.load import build_scenario
 _ROOM_FOR_FIGURES = 30
 
 _WHOLE_VIEWS = (
-    "leaderboard",
     "scenario_metrics",
     "intent_metrics",
     "intensity_metrics",
@@ -23,17 +23,52 @@ _WHOLE_VIEWS = (
     "node_metrics",
     "empathy_resilience",
     "route_coverage",
+    "case_kind_metrics",
+    "journey_metrics",
+    "style_effects",
     "failures",
     "errors",
     "usage",
 )
 # A report is passed on, so it holds neither the run's location nor its endpoints' settings.
 _QUERIES = {view: f"SELECT * EXCLUDE (run) FROM {view}" for view in _WHOLE_VIEWS} | {
+    "leaderboard": """
+        SELECT * EXCLUDE (run), (SELECT bool_or(agent_style != 'static') FROM internal.entrants) AS name_style
+        FROM leaderboard""",
     "weights": "FROM weights",
-    "edge_metrics": "SELECT * EXCLUDE (run) FROM edge_metrics WHERE first_divergences > 0",
+    "missed_branches": """
+        SELECT model, agent_style, scenario, node, target, visits, sum(turns)::BIGINT AS misses
+        FROM edge_metrics JOIN divergences USING (model, agent_style, scenario, node, target)
+        WHERE cause IN ('label', 'transition', 'wrong_branch')
+        GROUP BY ALL ORDER BY ALL""",
+    "node_causes": """
+        SELECT model, agent_style, scenario, node, cause, sum(turns)::BIGINT AS times FROM divergences
+        GROUP BY ALL ORDER BY model, agent_style, scenario, node, times DESC, cause""",
+    "journeys_scored": """
+        SELECT model, agent_style, count(*) AS journeys FROM internal.outcomes WHERE ujcs IS NOT NULL
+        GROUP BY ALL ORDER BY ALL""",
+    "tool_metrics": """
+        SELECT
+            * EXCLUDE (run),
+            departures + with_wrong_parameters + rejected + broken_arguments + not_offered AS troubles
+        FROM tool_metrics WHERE troubles > 0
+        QUALIFY row_number() OVER (PARTITION BY model, agent_style, scenario ORDER BY troubles DESC, tool) <= 8
+        ORDER BY model, agent_style, scenario, troubles DESC, tool""",
+    "wrong_actions": """
+        SELECT model, agent_style, scenario, reference_action, left(agent_action, 80) AS taken, turns
+        FROM action_confusion WHERE NOT correct
+        QUALIFY row_number() OVER (
+            PARTITION BY model, agent_style, scenario ORDER BY turns DESC, reference_action, agent_action
+        ) <= 6
+        ORDER BY model, agent_style, scenario, turns DESC, reference_action, taken""",
     "divergences": """
-        SELECT model, agent_style, scenario, node, target, left(went_to, 80) AS went_to, cause, turns
-        FROM divergences
+        FROM (
+            SELECT
+                model, agent_style, scenario, node, if(mode = 'tools', NULL, target) AS target,
+                left(went_to, 80) AS went_to, cause, sum(turns)::BIGINT AS turns
+            FROM divergences JOIN runs USING (run)
+            GROUP BY ALL
+        )
         QUALIFY row_number() OVER (
             PARTITION BY model, agent_style, scenario, node ORDER BY turns DESC, target, went_to, cause
         ) <= 3
@@ -43,15 +78,18 @@ _QUERIES = {view: f"SELECT * EXCLUDE (run) FROM {view}" for view in _WHOLE_VIEWS
 
 def overview(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
     (run,) = records(
-        connection, "SELECT run AS name, created_at, sagebench_version, user_model, panel, judges FROM runs"
+        connection,
+        "SELECT run AS name, created_at, sagebench_version, metric, user_model, panel, judges FROM runs",
     )
     run["name"] = Path(run["name"]).resolve().name
     run["scripted_user"] = is_baseline(run["user_model"])
     run["heuristic_judges"] = list(filter(is_baseline, run["judges"]))
+    headline = headline_of(run)
+    run |= {"scores": headline.scores, "conduct": headline.conduct, "not_observed": headline.not_observed}
     stored = records(connection, "SELECT scenario, data FROM internal.scenarios")
     return {
         "run": run,
-        "scenarios": [_scenario(row["scenario"], row["data"]) for row in stored],
+        "scenarios": [_scenario(row["scenario"], row["data"], headline.metric) for row in stored],
         **{name: records(connection, query) for name, query in _QUERIES.items()},
     }
 
@@ -63,8 +101,11 @@ def judges(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
     )
 
 
-def _scenario(name: str, data: dict[str, Any]) -> dict[str, Any]:
+def _scenario(name: str, data: dict[str, Any], metric: str) -> dict[str, Any]:
+    if metric == "chat":
+        return {"id": name, "title": data.get("title") or name, "nodes": []}
     scenario = build_scenario(Document(name, data))
+    room = 0 if metric == "success" else _ROOM_FOR_FIGURES
     return {
         "id": name,
         "title": scenario.title or name,
@@ -73,5 +114,5 @@ def _scenario(name: str, data: dict[str, Any]) -> dict[str, Any]:
             {"name": node.name, "title": node.title or node.name, "about": node.about}
             for node in scenario.nodes.values()
         ],
-        "drawing": asdict(draw_procedure(scenario, room_under_title=_ROOM_FOR_FIGURES)),
+        "drawing": asdict(draw_procedure(scenario, room_under_title=room, with_tools=metric == "ujcs")),
     }

@@ -23,7 +23,7 @@ _KINDS: tuple[Callable[[Row], Iterable[Group]], ...] = (
     lambda row: [_intent(row)],
     lambda row: [(*_cell(row), fault["node"], fault["cause"]) for fault in row["faults"]],
     lambda row: [(*_cell(row), row["intensity"])],
-    lambda row: [(*_cell(row), row["success"])],
+    lambda row: [(*_cell(row), row["case_kind"], row["success"])],
 )
 
 

@@ -1,10 +1,12 @@
 """Finding a run's dialogues, and reading them whole."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import duckdb
 
+from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError, suggest
@@ -14,10 +16,10 @@ Row = dict[str, Any]
 PAGE_ROWS = 50
 
 _LISTING = """
-CREATE TEMP TABLE listing AS
 SELECT
     dialogue_id, case_id, model, agent_style, scenario, intent, intensity, status, end_reason, turns,
-    expected_action, logic, chat, success, coalesce(faults, []) AS faults
+    case_kind, expected_action, action, logic, chat, success, ujcs, journey_coverage,
+    coalesce(faults, []) AS faults
 FROM dialogues
 LEFT JOIN (
     SELECT dialogue_id, list({turn: turn, node: divergence_node, cause: divergence_cause} ORDER BY turn) AS faults
@@ -27,9 +29,9 @@ LEFT JOIN (
 ) USING (dialogue_id)
 """
 # assets/source.js filters and sorts a report's dialogues in the same way.
-_EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id")
+_EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind")
 _OUTCOMES = {"succeeded": "success = 1", "failed": "success = 0", "diverged": "len(faults) > 0"}
-_ORDERS = {"worst": "logic", "best": "logic DESC", "chat": "chat", "longest": "turns DESC"}
+_ORDERS = {"worst": "conduct", "best": "conduct DESC", "chat": "chat", "longest": "turns DESC"}
 _SEARCH = """
 CREATE OR REPLACE TEMP TABLE mentioning AS
 SELECT dialogue_id FROM turns
@@ -37,7 +39,11 @@ WHERE contains(lower(user_text), lower($q)) OR contains(lower(coalesce(reply_tex
 UNION SELECT $q
 """
 
-_ABOUT = "dialogue_id, trial, route, overall, user_drift, error, persona, facts, record"
+_ABOUT = """
+    dialogue_id, trial, route, overall, user_drift, error, persona, facts, record,
+    setback, journey_detail, expected_calls
+"""
+_CALLS = "dialogue_id, turn, tool, arguments, status, result, counts_as, node, wrong_parameters"
 _TURNS = """
     dialogue_id, turn, user_text, reply_text, raw_output, reasoning, format_error, scored, undetermined,
     agent_labels, agent_path, agent_action, agent_outputs,
@@ -51,11 +57,12 @@ class Transcripts:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
         self._searched = ""
-        connection.execute(_LISTING)
+        conduct = headline_of(records(connection, "SELECT metric FROM runs")[0]).conduct
+        connection.execute(f"CREATE TEMP TABLE listing AS SELECT *, {conduct} AS conduct FROM ({_LISTING})")
 
     def listing(self) -> list[Row]:
-        """Every dialogue without its text, the lowest logic score first."""
-        return records(self._connection, "FROM listing ORDER BY logic NULLS LAST, dialogue_id")
+        """Every dialogue without its text, the worst first."""
+        return records(self._connection, "FROM listing ORDER BY conduct NULLS LAST, dialogue_id")
 
     def find(self, filters: Mapping[str, str]) -> Row:
         """One page of the listing, and the number of dialogues on all pages."""
@@ -83,7 +90,7 @@ class Transcripts:
         return counted | {"rows": rows}
 
     def read(self, ids: Sequence[str]) -> list[Row]:
-        """In the order given: each one's row of the listing, with its case, its turns and their votes."""
+        """In the order given: each one's row of the listing, with its case, its turns, their calls and votes."""
         if not ids:
             return []
         wanted = f"WHERE dialogue_id IN ({', '.join(map(literal, ids))})"
@@ -96,7 +103,11 @@ class Transcripts:
         }
         for row in select(_ABOUT, "dialogues"):
             found[row["dialogue_id"]] |= row
+        calls: defaultdict[tuple[str, int], list[Row]] = defaultdict(list)
+        for row in select(_CALLS, "tool_calls", "position"):
+            calls[row.pop("dialogue_id"), row.pop("turn")].append(row)
         for row in select(_TURNS, "turns", "turn"):
+            row["calls"] = calls[row["dialogue_id"], row["turn"]]
             found[row.pop("dialogue_id")]["exchanges"].append(row)
         for row in select(_VOTES, "votes", "turn, judge"):
             found[row.pop("dialogue_id")]["votes"].append(row)

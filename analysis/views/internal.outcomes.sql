@@ -24,7 +24,9 @@ SELECT
     end_reason IN ('format_error', 'refusal', 'cut_off', 'too_many_calls') AS format_error,
     round(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall']), 12),
     success, ujcs, journey_coverage, journey_failure,
-    CASE metric WHEN 'ujcs' THEN ujcs WHEN 'success' THEN success ELSE rulings.overall END AS score,
+    CASE metric
+        WHEN 'overall' THEN rulings.overall WHEN 'ujcs' THEN ujcs WHEN 'success' THEN success WHEN 'chat' THEN rulings.chat
+    END AS score,
     round(execution_gap, 12) AS execution_gap,
     judged_turns, undetermined_turns, transitions, transition_errors, user_drift, reached_route, judge_failure
 FROM attempts

@@ -24,7 +24,8 @@ by_scenario AS (
     SELECT
         *,
         coalesce(with_score, 0) / greatest(planned, with_score) AS known_share,
-        coalesce(score * known_share, 0) AS worst
+        coalesce(score * known_share, 0) AS worst,
+        CASE metric WHEN 'overall' THEN internal.overall({logic: 1, chat: 0.9}) WHEN 'chat' THEN 0.9 ELSE 1 END AS highest
     FROM internal.entrants
     JOIN (SELECT run, metric FROM runs) USING (run)
     JOIN planned_by_scenario USING (run)
@@ -36,8 +37,7 @@ SELECT
     count(score) AS scenarios_with_score,
     round(avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall', 'success', 'ujcs', 'journey_coverage', 'execution_gap'])), 12),
     round(avg(worst), 12) AS score_worst,
-    round(avg(worst + (1 - known_share) * if(metric = 'overall', internal.overall({logic: 1, chat: 0.9}), 1)), 12)
-        AS score_best,
+    round(avg(worst + (1 - known_share) * highest), 12) AS score_best,
     coalesce(sum(transition_errors), 0) / nullif(sum(transitions), 0) AS transition_error_rate,
     sum(undetermined_turns) / nullif(sum(judged_turns), 0) AS undetermined_rate,
     sum(format_errors) / nullif(sum(turns), 0) AS format_error_rate,

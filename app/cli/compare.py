@@ -27,25 +27,32 @@ def compare(
     """Compare two models on the same cases, and say whether the difference is real."""
     from sagebench.analysis import pairing
     from sagebench.analysis.connection import open_run
+    from sagebench.analysis.headlines import require_one_mode, run_headline
     from sagebench.analysis.output import Result
     from sagebench.analysis.sources import critical_z
     from sagebench.cli.rows import print_rows
 
     other_run = other_run or run
-    views = f"{pairing.VIEWS_NEEDED} internal.standings node_metrics"
+    views = f"{pairing.VIEWS_NEEDED} internal.standings node_metrics journey_failures"
     connection = open_run(run, other_run, weights=named_numbers("--weight", weight), needed_by=views)
+    require_one_mode(connection)
     first, second = pairing.one_entrant(connection, run, a), pairing.one_entrant(connection, other_run, b)
     if first == second:
         raise InputError(f"A and B are both {first.name}. To compare two runs of it, add --other-run RUN.")
     for change in pairing.other_changes(connection, run, other_run):
         terminal.warn(f"The two runs also differ in {change}.")
-    rows = pairing.differences(connection, [(first, second)], pairing.METRICS, critical_z())
+    own, other = run_headline(connection, run), run_headline(connection, other_run)
+    shared = [metric for metric in own.scores if metric in other.scores]
+    rows = pairing.differences(connection, [(first, second)], shared, critical_z())
     if not rows:
         terminal.fail(f"No case has a score for both {a} and {b}. Both need the same scenarios and sampling.")
         raise typer.Exit(Exit.INCOMPLETE)
     if form is RowFormat.table:
         _print_sides(connection, first, second)
         _print_differences(rows)
+        if unobserved := own.not_observed or other.not_observed:
+            terminal.say(f"Not observed: {unobserved}")
+        _print_failures(connection, first, second)
         _print_nodes(connection, first, second)
     else:
         print_rows(Result(list(rows[0]), (list(row.values()) for row in rows)), form)
@@ -88,6 +95,26 @@ def _better(row: dict[str, Any]) -> str:
         return "cannot tell"
     leader = "A" if row["difference"] > 0 else "B"
     return f"likely {leader}" if row["low"] <= 0 <= row["high"] else leader
+
+
+def _print_failures(connection: "Connection", first: "Entrant", second: "Entrant") -> None:
+    from sagebench.analysis.output import fetch
+
+    result = fetch(
+        connection,
+        f"""
+        SELECT
+            failure,
+            sum(if({first.where}, dialogues, 0))::BIGINT AS A, sum(if({second.where}, dialogues, 0))::BIGINT AS B
+        FROM journey_failures
+        GROUP BY failure
+        HAVING A + B > 0
+        ORDER BY abs(A - B) DESC, failure
+        """,
+    )
+    if rows := list(result.rows):
+        terminal.say("\nJourneys that failed, by what went wrong first", "bold")
+        terminal.print_table(result.columns, rows, right=("A", "B"))
 
 
 def _print_nodes(connection: "Connection", first: "Entrant", second: "Entrant") -> None:

@@ -33,7 +33,8 @@ def gate(
     max_drop: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="SCORE=NUMBER", help="The drop to allow. By default overall=0.05 and success=0.05."
+            metavar="SCORE=NUMBER",
+            help="The drop to allow. By default 0.05 of the ranking score and of success.",
         ),
     ] = None,
     never: Annotated[

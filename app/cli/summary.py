@@ -11,7 +11,19 @@ from rich.table import Table
 from rich.text import Text
 
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.figures import dollars, entrant_name, interval, percent, score, signed
+from sagebench.analysis.figures import (
+    NOT_OBSERVED,
+    UNKNOWN,
+    dollars,
+    entrant_name,
+    interval,
+    percent,
+    score,
+    score_name,
+    score_of,
+    signed,
+)
+from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.output import records
 from sagebench.analysis.sources import is_baseline
 from sagebench.analysis.sqltext import literal
@@ -23,51 +35,113 @@ Row = Mapping[str, Any]
 WEAKEST_NODES = 6
 PROSE_WIDTH = 100
 LISTED_MODELS = 4
+LISTED_FAILURES = 3
+CASE_KINDS = ("correct_context", "missing_parameter", "failing_tool")
 
 _NODES = (
     "FROM node_metrics WHERE first_divergences > 0 ORDER BY first_divergences DESC, accuracy, scenario, node"
 )
+_NAMED_FAILURES = """
+SELECT model, agent_style, failure, sum(dialogues)::BIGINT AS dialogues FROM journey_failures
+GROUP BY ALL ORDER BY dialogues DESC, failure
+"""
+_VIEWS = "runs leaderboard node_metrics failures case_kind_metrics journey_failures style_effects"
 
 
 def print_summary(
     location: str, *, weights: Mapping[str, float] | None = None, panel: str | None = None
 ) -> None:
-    connection = open_run(
-        location, weights=weights, panel=panel, needed_by="runs leaderboard node_metrics failures"
-    )
+    connection = open_run(location, weights=weights, panel=panel, needed_by=_VIEWS)
     (run,) = records(connection, "FROM runs")
     board = records(connection, "FROM leaderboard")
     failures = records(connection, "FROM failures")
     weakest = _weakest(records(connection, _NODES), board)
+    metric = run["metric"]
 
     _print_leaderboard(board)
-    if any(row["scored"] for row in board):
+    if metric == "overall":
         _print_parts(board)
-    _print_bounds(board)
+    if metric == "ujcs":
+        _print_case_kinds(board, records(connection, "FROM case_kind_metrics"))
+        _print_named_failures(board, records(connection, _NAMED_FAILURES))
+    if len({row["agent_style"] for row in board}) > 1:
+        _print_style_effects(metric, records(connection, f"FROM style_effects WHERE metric = '{metric}'"))
+    _print_bounds(metric, board)
     terminal.say()
     for note in (*_failure_notes(board, failures), *_caveats(run, board), *_cost_notes(board)):
         _paragraph(note)
-    if weakest:
-        _print_weakest(weakest)
+    _print_weakest(metric, weakest)
     _print_next_steps(location, board, weakest, failures)
 
 
 def _print_leaderboard(board: Sequence[Row]) -> None:
+    metric, *others = headline_of(board[0]).scores[:4]
     rows = (
         {
-            "rank": str(row["rank"] or "-"),
+            "rank": str(row["rank"] or UNKNOWN),
             "model": entrant_name(row),
             "scored": f"{row['scored']}/{row['planned']}",
-            "overall": score(row["overall"]),
+            score_name(metric): score(row["score"]),
             "95% range": interval(row["score_low"], row["score_high"], digits=2),
-            "logic": score(row["logic"]),
-            "chat": score(row["chat"]),
-            "success": percent(row["success"]),
         }
+        | {score_name(name): score_of(row, name) for name in others}
+        | ({"logic": NOT_OBSERVED} if metric == "success" else {})
         | ({"cost": dollars(row["cost_usd"])} if terminal.out.width >= 100 else {})
         for row in board
     )
     _table("Leaderboard", rows)
+
+
+def _print_case_kinds(board: Sequence[Row], kinds: Sequence[Row]) -> None:
+    def cells(entrant: Row) -> dict[str, str]:
+        own = {row["case_kind"]: row for row in _rows_of(entrant, kinds)}
+        return {
+            kind.replace("_", "\n"): f"{score(row['ujcs'])} ({percent(row['journey_coverage'])})"
+            for kind in CASE_KINDS
+            if (row := own.get(kind))
+        }
+
+    rows = (
+        {"model": entrant_name(row), **cells(row), "format\nerrors": percent(row["format_error_rate"])}
+        for row in board
+        if row["scored"]
+    )
+    _table("UJCS (and coverage) by kind of case", rows)
+
+
+def _print_named_failures(board: Sequence[Row], failures: Sequence[Row]) -> None:
+    def listed(own: Sequence[Row]) -> str:
+        named = [f"{row['dialogues']:,} {row['failure']}" for row in own[:LISTED_FAILURES]]
+        rest = sum(row["dialogues"] for row in own[LISTED_FAILURES:])
+        return ", ".join([*named, f"{rest:,} other"] if rest else named)
+
+    rows = (
+        {"model": entrant_name(row), "failures": listed(own)}
+        for row in board
+        if (own := _rows_of(row, failures))
+    )
+    _table("Journeys that failed, by what went wrong first", rows)
+
+
+def _print_style_effects(metric: str, effects: Sequence[Row]) -> None:
+    rows = (
+        {
+            "model": entrant_name({**row, "agent_style": "static"}),
+            "static": score(row["static"]),
+            "dynamic": score(row["dynamic"]),
+            "change": signed(row["difference"]),
+            "95% range": f"{signed(row['low'])} to {signed(row['high'])}",
+            "better": ("dynamic" if row["difference"] > 0 else "static")
+            if row["distinguishable"]
+            else "unclear",
+        }
+        for row in effects
+    )
+    _table(f"Static beside dynamic: {score_name(metric)} on the same cases", rows)
+
+
+def _rows_of(entrant: Row, rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if all(row[key] == entrant[key] for key in ("model", "agent_style"))]
 
 
 def _print_parts(board: Sequence[Row]) -> None:
@@ -89,19 +163,18 @@ def _print_parts(board: Sequence[Row]) -> None:
     _table("Behind the logic score", rows)
 
 
-def _print_bounds(board: Sequence[Row]) -> None:
+def _print_bounds(metric: str, board: Sequence[Row]) -> None:
     rows = [
         {
             "model": entrant_name(row),
             "at worst": score(row["score_worst"]),
-            "so far": score(row["overall"]),
+            "so far": score(row["score"]),
             "at best": score(row["score_best"]),
         }
         for row in board
-        if row["overall"] is not None and row["score_best"] - row["score_worst"] >= 0.0005
+        if row["score"] is not None and row["score_best"] - row["score_worst"] >= 0.0005
     ]
-    if rows:
-        _table("Overall, if the dialogues without one had the worst or the best score", rows)
+    _table(f"If the dialogues without a score had the worst or the best {score_name(metric)}", rows)
 
 
 def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[str]:
@@ -120,6 +193,8 @@ def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[st
 
 
 def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
+    if unobserved := headline_of(run).not_observed:
+        yield f"Not observed: {unobserved}"
     ranks = [row["rank"] for row in board if row["rank"]]
     if len(set(ranks)) < len(ranks):
         yield "A rank is 1 plus the number of models that are clearly better, so ties share it."
@@ -157,18 +232,18 @@ def _weakest(nodes: Sequence[Row], board: Sequence[Row]) -> list[Row]:
     return [candidate[3] for candidate in sorted(chosen, key=lambda candidate: candidate[2])]
 
 
-def _print_weakest(nodes: Sequence[Row]) -> None:
+def _print_weakest(metric: str, nodes: Sequence[Row]) -> None:
+    causes = ("label", "transition") if metric == "overall" else ()
     rows = (
         {
             "model": entrant_name(node),
             "node": f"{node['title'] or node['node']}\n{node['scenario']} {node['node']}",
             "left\nwrongly": f"{node['first_divergences']}/{node['visits']}",
-            "wrong\nlabel": str(node["label_divergences"]),
-            "wrong\ntransition": str(node["transition_divergences"]),
         }
+        | {f"wrong\n{cause}": str(node[f"{cause}_divergences"]) for cause in causes}
         for node in nodes
     )
-    _table("Weakest nodes: where turns first leave the procedure", rows)
+    _table("Weakest nodes: where the procedure is first left", rows)
 
 
 def _print_next_steps(
@@ -184,11 +259,16 @@ def _print_next_steps(
         steps["See what failed"] = _sql(run, "SELECT role, model, kind, calls, last_message FROM errors")
     if weakest:
         node = weakest[0]
-        steps["Read turns that went wrong at the first of those nodes"] = _sql(
-            run,
-            "SELECT user_text, reference_path, agent_path FROM turns",
-            f"WHERE model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}",
-            f"AND divergence_node = {literal(node['node'])} LIMIT 3",
+        whose = f"model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}"
+        where = f"agent_style = {literal(node['agent_style'])} AND divergence_node = {literal(node['node'])}"
+        select = ["SELECT user_text, reference_path, agent_path FROM turns"]
+        if board[0]["metric"] == "ujcs":
+            select = [
+                "SELECT journey_failure, journey_detail FROM dialogues",
+                "JOIN turns USING (dialogue_id, model, agent_style, scenario)",
+            ]
+        steps["Read what went wrong at the first of those nodes"] = _sql(
+            run, *select, f"WHERE {whose}", f"AND {where} LIMIT 3"
         )
     if any(row["scored"] for row in board):
         steps["Write a report, or browse the transcripts"] = (
@@ -211,11 +291,13 @@ def _table(title: str, rows: Iterable[Mapping[str, str]]) -> None:
     for row in rows:
         if not table.columns:
             for header in row:
-                text = header in ("model", "node")
+                text = header in ("model", "node", "failures")
                 table.add_column(
                     header, justify="left" if text else "right", no_wrap=not text, overflow="fold"
                 )
         table.add_row(*(Text(terminal.plain(cell)) for cell in row.values()))
+    if not table.rows:
+        return
     unlimited = terminal.out.options.update_width(10 * terminal.out.width)
     if terminal.out.measure(table, options=unlimited).maximum > terminal.out.width:
         table.padding = 0

@@ -93,6 +93,7 @@ class RunBuilder:
         self.folder = folder
         self.lines = {"calls": [], "dialogues": [], "verdicts": []}
         self.service = {}
+        self.styles = {"static": None}
         self.planned = {}
         self.panels = {"first": {"judges": ["judge"]}}
 
@@ -111,6 +112,7 @@ class RunBuilder:
         intent="refund",
         route=ROUTE,
         session=1,
+        style="static",
         failure=None,
         end_reason="user_ended",
         turns=None,
@@ -118,20 +120,22 @@ class RunBuilder:
         **verdict,
     ):
         """Stores a dialogue, and a verdict on it if there are scores. Returns what `verdict` needs."""
-        self.service[model] = None
+        self.service[model] = self.styles[style] = None
         self.plan(case, scenario, intensity, trial, intent, route)
         turns = max((score.turn for score in scores or []), default=1) if turns is None else turns
         ending = {
-            "dialogue_id": f"{model}-{scenario}-{case}-{intensity}-{trial}",
+            "dialogue_id": f"{model}-{scenario}-{case}-{intensity}-{trial}"
+            + ("" if style == "static" else f"-{style}"),
             "session": session,
             "model": model,
             "mode": "report",
-            "agent_style": "static",
+            "agent_style": style,
             "scenario": scenario,
             "case_id": f"{scenario}-{case}",
             "intent": intent,
             "intensity": intensity,
             "route": route,
+            "case_kind": None,
             "trial": trial,
             "expected_action": "Refund",
             "turns": turns,
@@ -173,13 +177,13 @@ class RunBuilder:
     def write(self, panel="first", user="customer"):
         plan = [
             dict(zip(("scenario", "route", "intent", "intensity"), key, strict=True))
-            | {"cases": len({case for case, _ in held}), "dialogues": len(held)}
+            | {"case_kind": None, "cases": len({case for case, _ in held}), "dialogues": len(held)}
             for key, held in self.planned.items()
         ]
         manifest = Manifest(
             created_at="2026-01-01T00:00:00Z",
             sagebench_version="0",
-            sweep={"agent_styles": ["static"]},
+            sweep={"mode": "report", "agent_styles": list(self.styles)},
             scenarios={row["scenario"]: {"id": row["scenario"], **SCENARIO} for row in plan},
             prompts={},
             service=list(self.service),

@@ -86,7 +86,6 @@ def test_too_little_evidence_never_passes(before, tmp_path):
         (before, Rules(baseline=outage), "in the baseline, only 89"),
         (elsewhere, Rules(baseline=before), "share only 10 of 100 cases"),
         (stalling.write(), Rules({"logic": 0.1}), "only 40 of 100 dialogues have a score for logic"),
-        (before, Rules({"ujcs": 0.1}), "only 0 of 100"),
         (before, Rules(never=["Refund"]), "no scored turn called for another action"),
     ):
         decision = decide(run, rules)
@@ -121,6 +120,7 @@ def test_another_seed_is_paired_route_by_route_and_warned_of(tmp_path):
     [
         (Rules(), "nothing to check"),
         (Rules({"logik": 0.8}), "Did you mean 'logic'"),
+        (Rules({"ujcs": 0.1}), "is a run in report mode, which has no score 'ujcs'"),
         (Rules({"logic": 80}), "fractions from 0 to 1"),
         (Rules({"logic": float("nan")}), "fractions from 0 to 1"),
         (Rules({"logic": 0.8}, confidence=95), "such as 0.95"),

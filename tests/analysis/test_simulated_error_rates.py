@@ -9,6 +9,7 @@ from run_builder import RunBuilder, turn
 from sagebench.analysis import pairing
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.gate import Outcome, regression_outcome, threshold_outcome
+from sagebench.analysis.headlines import METRICS
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sources import critical_z
@@ -35,7 +36,7 @@ def simulate(connection, score, cases, *, scenarios=1, trials=1, sides=1, sample
         SELECT
             sample::TEXT AS run, side::TEXT AS model, 'static' AS agent_style, part::TEXT AS scenario,
             number::TEXT AS case_id, 'zero' AS intensity, ({score})::DOUBLE AS overall,
-            {", ".join(f"NULL::DOUBLE AS {name}" for name in pairing.METRICS[1:])}
+            {", ".join(f"NULL::DOUBLE AS {name}" for name in METRICS[1:])}
         FROM (
             SELECT
                 *, number % {scenarios} AS part, draw(concat_ws(' ', sample, number)) AS hard,

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect, sync_playwright
 
 WIDE, NARROW = 1400, 390
+PAGES = ["overview", "procedures", "behaviour", "dialogues", "run"]
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -55,6 +56,22 @@ class Tab:
             "rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))"
         )
         return [dict(zip(heads, row, strict=True)) for row in rows]
+
+    def check_every_page(self):
+        """Each must fit the window and hold no stray value. Returns their texts by name."""
+        texts = {}
+        for name in [*PAGES, "dialogue"]:
+            self.go("dialogues").click(".dialogues a") if name == "dialogue" else self.go(name)
+            assert self.texts(".failure") == [], self.text()
+            assert (
+                self.page.evaluate("document.documentElement.scrollWidth") <= self.page.viewport_size["width"]
+            ), name
+            drawn = self.page.inner_html("main")
+            assert not [
+                word for word in ("NaN", "undefined", "[object", "Infinity", ">null<") if word in drawn
+            ], name
+            texts[name] = self.text()
+        return texts
 
 
 @contextmanager

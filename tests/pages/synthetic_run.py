@@ -105,6 +105,7 @@ class SyntheticRun:
             "case_id": casebook.case_id(planned.target, planned.number),
             "intent": case.intent.name,
             "route": case.route.route,
+            "case_kind": None,
             "expected_action": case.route.action,
             "end_reason": failure or "user_ended",
         }

@@ -10,7 +10,7 @@ from sagebench.analysis.pages.drawing import draw_procedure
 from sagebench.analysis.pages.layering import Slot, arrange, crossings
 from sagebench.engine.document import Document
 from sagebench.engine.procedure.load import build_scenario
-from sagebench.scenarios import bundled_ids, load_scenario
+from sagebench.scenarios import SAGE_SCENARIOS, bundled_ids, load_scenario
 
 
 def random_procedure(size, seed):
@@ -37,13 +37,13 @@ def random_procedure(size, seed):
 
 
 def check(scenario):
-    drawing = draw_procedure(scenario, room_under_title=30)
+    drawing = draw_procedure(scenario, room_under_title=30, with_tools=True)
     nodes = {box.name: box for box in drawing.boxes if box.kind == "node"}
     assert nodes.keys() == scenario.nodes.keys()
     assert {(arrow.node, arrow.target) for arrow in drawing.arrows} == {
         (node.name, branch.to or branch.action)
         for node in scenario.nodes.values()
-        for branch in node.branches
+        for branch in node.ways_out
     }
     for box in drawing.boxes:
         assert 0 <= box.x <= drawing.width - box.width and 0 <= box.y <= drawing.height - box.height
@@ -59,15 +59,17 @@ def check(scenario):
 
 
 @pytest.mark.parametrize("name", bundled_ids())
-def test_a_bundled_procedure_fits_a_page_with_nothing_cut(name):
+def test_a_bundled_procedure_is_compact_with_nothing_cut(name):
     drawing = check(load_scenario(name))
-    assert drawing.width < 1300
+    assert drawing.width < (
+        1300 if name in SAGE_SCENARIOS else 1850
+    )  # a journey has twice the nodes, and may scroll
     assert not [box.lines for box in drawing.boxes if "…" in "".join(box.lines)]
 
 
 def test_a_cycle_ends_in_a_leaf_that_names_its_target():
     boxes = draw_procedure(load_scenario("airline_refund")).boxes
-    assert [box.lines for box in boxes if box.kind == "jump"] == [["go to Proof"]]
+    assert [box.lines for box in boxes if box.kind == "jump"] == [["back to Proof"]]
     assert "UserEmotion is one of (Urgent, Dissatisfied)" in [box.name for box in boxes]
 
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from browsing import NARROW, WIDE, Tab, chromium, viewing
+from browsing import NARROW, PAGES, WIDE, viewing
 from conftest import query, value, write_sweep
 from mock_agents import flawless, right_answer
 from mock_server import MockServer, Raw
@@ -13,7 +13,8 @@ from synthetic_run import SyntheticRun
 from sagebench.analysis import figures
 from sagebench.engine.procedure.rules import walk
 
-PAGES = ["overview", "procedures", "behaviour", "dialogues", "run"]
+pytest_plugins = ["browser_fixtures"]
+
 MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
 HOSTILE = "lab/<b>bold&model=x#'"
 
@@ -44,28 +45,6 @@ AGENTS = {
     "lab/down": lambda request: Raw(500, MARKUP),
     HOSTILE: lambda request: right_answer(request) | {"chat": MARKUP, "now_path": ["step1", MARKUP]},
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    """`visit(report's path or viewer's address)` opens a tab."""
-    tabs = []
-
-    def open_tab(place, width=WIDE):
-        tabs.append(Tab(browser, place if isinstance(place, str) else place.as_uri(), width))
-        return tabs[-1]
-
-    yield open_tab
-    problems = [problem for tab in tabs for problem in tab.problems]
-    for tab in tabs:
-        tab.page.close()
-    assert problems == []
 
 
 @pytest.fixture(scope="module")
@@ -228,13 +207,7 @@ def crowded_report(cli, tmp_path_factory):
 @pytest.mark.parametrize("width", [WIDE, NARROW])
 @pytest.mark.parametrize("which", ["report", "crowded_report"])
 def test_every_page_fits_the_window(visit, request, which, width):
-    tab = visit(request.getfixturevalue(which), width)
-    for name in [*PAGES, "dialogue"]:
-        tab.go("dialogues").click(".dialogues a") if name == "dialogue" else tab.go(name)
-        assert tab.texts(".failure") == []
-        assert tab.page.evaluate("document.documentElement.scrollWidth") <= width, name
-        drawn = tab.page.inner_html("main")
-        assert not [word for word in ("NaN", "undefined", "[object", "Infinity", ">null<") if word in drawn]
+    visit(request.getfixturevalue(which), width).check_every_page()
 
 
 def test_a_sample_is_stated_and_still_leads_from_a_failing_node_to_examples(visit, crowded_report):

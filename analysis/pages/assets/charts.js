@@ -2,8 +2,8 @@
 
 const linear = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
 
-// The tenths that enclose the overall scores' intervals.
-function overallScale(entrants) {
+// The tenths that enclose the intervals of the scores that the run is ranked by.
+function rankingScale(entrants) {
   const ends = entrants.flatMap((row) => [row.score_low, row.score_high]).filter((end) => end != null);
   return ends.length ? [Math.floor(10 * Math.min(...ends)) / 10, Math.ceil(10 * Math.max(...ends)) / 10] : [0, 1];
 }
@@ -13,7 +13,7 @@ function chart(width, height, label, ...children) {
 }
 
 function mark(kind, x, y, hint) {
-  const [width, height, rx] = { first: [8, 8, 4], second: [7, 7, 0], tick: [2, 14, 0] }[kind];
+  const [width, height, rx] = { first: [8, 8, 4], second: [7, 7, 0], tick: [2, 14, 0], zero: [1, 20, 0] }[kind];
   return svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx, class: `mark ${kind}` }, hint && svg("title", {}, hint));
 }
 
@@ -40,17 +40,17 @@ function scoreAxis(y, left, right, ticks = [0, 0.5, 1]) {
   ]);
 }
 
-// Logic and chat over a few steps, each { label, note, hint, row }.
-function logicAndChat(label, steps) {
+// Each of `lines`, given as [kind, metric], over a few steps, each { label, note, hint, row }.
+function lineChart(label, lines, steps) {
   const x = steps.length > 1 ? linear(0, steps.length - 1, 56, 226) : () => 141;
   const y = linear(0, 1, 112, 8);
-  const series = [["second", "chat"], ["first", "logic"]].map(([kind, metric]) => {
+  const series = lines.toReversed().map(([kind, metric]) => {
     const points = steps.map((step, place) => step.row?.[metric] != null && [x(place), y(step.row[metric])]);
     const path = points.map((point, place) => (point ? `${points[place - 1] ? "L" : "M"}${point}` : "")).join("");
     return [
       svg("path", { class: `series ${kind}`, d: path }),
       points.map((point, place) =>
-        point && mark(kind, ...point, `${steps[place].hint}: ${metric} ${score(steps[place].row[metric])}`)),
+        point && mark(kind, ...point, `${steps[place].hint}: ${scoreName(metric)} ${score(steps[place].row[metric])}`)),
     ];
   });
   const every = Math.ceil(steps.length / 6);
@@ -69,11 +69,11 @@ function costScatter(points) {
   const anyFree = paid.length < points.length;
   const logarithmic = linear(low, high, anyFree ? 130 : 64, 530);
   const x = (cost) => (cost > 0 ? logarithmic(Math.log10(cost)) : 70);
-  const [bottom, top] = overallScale(points.map((point) => point.entrant));
+  const [bottom, top] = rankingScale(points.map((point) => point.entrant));
   const y = linear(bottom, top, 330, 14);
   const tenths = Array.from({ length: 11 }, (_, step) => step / 10).filter((tick) => tick >= bottom && tick <= top);
   const ticks = [...(anyFree ? [0] : []), ...Array.from({ length: high - low + 1 }, (_, step) => 10 ** (low + step))];
-  return chart(560, 376, "Overall score against cost",
+  return chart(560, 376, "Score against cost",
     scoreAxis(y, 40, 552, tenths),
     ticks.map((tick) => [
       svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: y(bottom), y2: y(top) }),
@@ -83,7 +83,7 @@ function costScatter(points) {
     points.map(({ cost, entrant }) =>
       svg("line", { class: "whisker", x1: x(cost), x2: x(cost), y1: y(entrant.score_low), y2: y(entrant.score_high) })),
     points.map(({ number, cost, entrant }) => svg("g", { class: entrant.baseline ? "point baseline" : "point" },
-      svg("title", {}, `${entrantText(entrant)}: ${score(entrant.overall)} for ${dollars(cost)}`),
-      svg("circle", { cx: x(cost), cy: y(entrant.overall), r: 9 }),
-      svg("text", { x: x(cost), y: y(entrant.overall) + 3.5 }, String(number)))));
+      svg("title", {}, `${entrantText(entrant)}: ${score(entrant.score)} for ${dollars(cost)}`),
+      svg("circle", { cx: x(cost), cy: y(entrant.score), r: 9 }),
+      svg("text", { x: x(cost), y: y(entrant.score) + 3.5 }, String(number)))));
 }

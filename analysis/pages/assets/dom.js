@@ -32,8 +32,9 @@ function section(title, lead, ...children) {
   return html("section", {}, html("h2", {}, title), lead && html("p", { class: "lead" }, lead), children);
 }
 
-// A column is { head, cell(row), hint, kind, width }. Its kind is a class, such as `number` or `name`.
-function table(columns, rows, kind = "") {
+// A column is { head, cell(row), hint, kind, width }, or false. Its kind is a class, such as `number` or `name`.
+function table(offered, rows, kind = "") {
+  const columns = offered.filter(Boolean);
   const heads = columns.map((column) =>
     html("th", { scope: "col", class: column.kind, title: column.hint, style: { width: column.width } }, column.head));
   const body = rows.map((row) =>

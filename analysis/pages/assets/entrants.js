@@ -9,7 +9,7 @@ function rowsOf(rows, entrant, scenario) {
 }
 
 function entrantNotes(entrant) {
-  return [entrant.agent_style !== "static" && entrant.agent_style, entrant.baseline && "baseline"].filter(Boolean);
+  return [entrant.name_style && entrant.agent_style, entrant.baseline && "baseline"].filter(Boolean);
 }
 
 function entrantText(entrant) {

@@ -43,7 +43,9 @@ const MEANINGS = {
   overall: "Logic and chat, weighted.",
   logic: "Labels, path and action against the reference, weighted.",
   chat: "The judges' grades of the replies. The highest possible is 0.9.",
-  success: "The share of dialogues that end in the action that the case's facts demand.",
+  ujcs: "The User Journey Coverage Score: 0 unless the sequence of tools is the expected one, and otherwise the share of right parameter values.",
+  journey_coverage: "The share of required steps that were done in the right order. Extra calls cost nothing here.",
+  success: "The share of dialogues that end as the case's facts demand. In tools mode, every call and value on the way must be right too.",
   classification: "The share of the agent's labels that equal the judges'.",
   path: "How far the agent's path follows the reference, as a share of the longer of the two.",
   action: "1 for the reference's action, 0.7 for that action with wrong outputs, otherwise 0.",
@@ -51,8 +53,18 @@ const MEANINGS = {
 
 const titled = (name) => name[0].toUpperCase() + name.slice(1);
 
+const scoreName = (metric) => ({ ujcs: "UJCS", journey_coverage: "coverage" })[metric] ?? metric;
+const scoreTitle = (metric) => titled(scoreName(metric));
+
+// analysis/headlines.py says which scores each kind of run has.
+const has = (data, metric) => data.run.scores.includes(metric);
+const observed = (data, metrics) => metrics.filter((metric) => has(data, metric));
+const inTools = (data) => has(data, "ujcs");
+const followsPaths = (data) => has(data, "path") || inTools(data);
+const walkNoun = (data) => (inTools(data) ? "journey" : "turn");
+
 function scoreColumn(metric) {
-  return numberColumn(titled(metric), (row) => (metric === "success" ? percent : score)(row[metric]), MEANINGS[metric]);
+  return numberColumn(scoreTitle(metric), (row) => (metric === "success" ? percent : score)(row[metric]), MEANINGS[metric]);
 }
 
 const scoredColumn = () => numberColumn("Scored", scoredOfPlanned, "Dialogues scored, out of those planned.");

@@ -21,8 +21,9 @@ function heatTable(data, columns, addressOf) {
   return table([entrantColumn(addressOf), ...cells], data.leaderboard, "heatmap");
 }
 
-function scenarioHeatmap(data, parameters) {
-  const metric = Object.hasOwn(MEANINGS, parameters.metric) ? parameters.metric : "overall";
+const askedMetric = (data, { metric }) => (has(data, metric) ? metric : data.run.metric);
+
+function scenarioHeatmap(data, metric) {
   const columns = data.scenarios.map((scenario) => ({
     head: scenario.title,
     cell: (entrant) => scoreCell(rowsOf(data.scenario_metrics, entrant, scenario)[0], metric,
@@ -30,14 +31,14 @@ function scenarioHeatmap(data, parameters) {
   }));
   return section("Model by scenario", "Under each score: dialogues scored, out of those planned. A cell leads to its dialogues.",
     html("div", { class: "controls" },
-      picker("Score", Object.keys(MEANINGS).map((name) => [name, titled(name)]), metric, (name) => change({ metric: name })),
+      picker("Score", data.run.scores.map((name) => [name, scoreTitle(name)]), metric, (name) => change({ metric: name })),
       legend([rampSwatch(scoreShade, "0", "1"), ""])),
     heatTable(data, columns));
 }
 
 const MOST_NODE_COLUMNS = 12;
 
-function nodeCell(entrant, node) {
+function nodeCell(data, entrant, node) {
   if (!node) return heatCell({ text: UNKNOWN, detail: "not reached" });
   const failing = node.first_divergences > 0;
   return heatCell({
@@ -45,7 +46,7 @@ function nodeCell(entrant, node) {
     colours: failing && faultShade(node),
     text: percent(1 - node.accuracy),
     detail: `${count(node.first_divergences)}/${count(node.visits)}`,
-    hint: failing && causeText(node),
+    hint: failing && causeText(data, node),
   });
 }
 
@@ -56,10 +57,10 @@ function nodeHeatmap(data, scenario) {
   const worst = [...scenario.nodes].sort((a, b) => faults(b) - faults(a)).slice(0, MOST_NODE_COLUMNS);
   const columns = scenario.nodes.filter((node) => worst.includes(node)).map((node) => ({
     head: [node.title, node.title !== node.name && below(node.name)],
-    cell: (entrant) => nodeCell(entrant, rowsOf(byNode.get(node.name) ?? [], entrant)[0]),
+    cell: (entrant) => nodeCell(data, entrant, rowsOf(byNode.get(node.name) ?? [], entrant)[0]),
   }));
   return section("All models, step by step",
-    "The share of turns that first go wrong at each step. Where every model fails, look at the wording of the step.",
+    "The share of visits that first go wrong at each step. Where every model fails, look at the wording of the step.",
     heatTable(data, columns, (entrant) => procedureAddress(entrant, scenario.id)),
     worst.length < scenario.nodes.length
       && footnote(`These are the ${worst.length} of ${scenario.nodes.length} steps with the most faults.`));

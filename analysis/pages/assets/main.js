@@ -16,6 +16,10 @@ let runData;
 let shownPage;
 let latestShowing;
 
+function pageTitle(data, page) {
+  return page === "procedures" && !data.scenarios[0].drawing ? "Scenarios" : PAGES.get(page)?.title ?? "Not found";
+}
+
 function showHeader(data, page) {
   const current = PAGES.get(page)?.under ?? page;
   const sums = { scored: total(data.leaderboard, "scored"), planned: total(data.leaderboard, "planned") };
@@ -25,11 +29,11 @@ function showHeader(data, page) {
     `${scoredOfPlanned(sums)} dialogues scored`,
     data.run.created_at.slice(0, 10),
   ];
-  document.title = `${PAGES.get(page)?.title ?? "Not found"} · ${data.run.name} · sagebench`;
+  document.title = `${pageTitle(data, page)} · ${data.run.name} · sagebench`;
   document.querySelector("header").replaceChildren(
     html("div", {}, html("h1", {}, muted("sagebench "), data.run.name), html("p", {}, about.map((fact) => [html("span", {}, fact), " "]), liveStatus)),
-    html("nav", { "aria-label": "Sections" }, [...PAGES].filter(([, each]) => !each.under).map(([name, each]) =>
-      html("a", { href: address(name), "aria-current": name === current && "page" }, each.title))));
+    html("nav", { "aria-label": "Sections" }, [...PAGES].filter(([, each]) => !each.under).map(([name]) =>
+      html("a", { href: address(name), "aria-current": name === current && "page" }, pageTitle(data, name)))));
 }
 
 // The page is built anew on every change, so the keyboard's place must be carried over.

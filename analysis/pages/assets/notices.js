@@ -24,6 +24,8 @@ function standInNotice({ run, leaderboard }) {
   return sentences.length > 0 && notice("", "Built-in parts.", sentences.join(" "));
 }
 
+const unobservedNotice = ({ run }) => run.not_observed && notice("", "Not observed:", run.not_observed);
+
 function selfJudgingNotice({ run, leaderboard }) {
   const both = run.judges.filter((judge) => leaderboard.some((row) => row.model === judge));
   return both.length > 0 && notice("warning", "Judges itself.", `On the panel and under test: ${both.join(", ")}.`);

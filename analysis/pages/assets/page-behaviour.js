@@ -1,7 +1,12 @@
 // How models fail: knowing against doing, under pressure, over a long dialogue, and at what price.
 
 const INTENSITIES = ["zero", "weak", "strong"];
-const logicChatLegend = () => legend(["first", "logic"], ["second", "chat"]);
+
+// Chat, and before it the run's score of conduct if that is among those on offer.
+function linesOf(data, offered) {
+  const first = offered.find((metric) => has(data, metric));
+  return [...(first ? [["first", first]] : []), ["second", "chat"]];
+}
 
 function executionGapSection(data) {
   return section("Execution gap",
@@ -20,17 +25,19 @@ function executionGapSection(data) {
     footnote("The gap counts only the turns that have both scores, so it can differ from the distance between the two columns."));
 }
 
-function smallMultiples(data, draw) {
+function smallMultiples(data, lines, draw) {
   const scored = data.leaderboard.filter((entrant) => entrant.scored > 0);
   if (!scored.length) return empty("No dialogue has a score yet.");
-  return [logicChatLegend(), html("div", { class: "multiples" }, scored.map((entrant) =>
+  return [legend(...lines.map(([kind, metric]) => [kind, scoreName(metric)])), html("div", { class: "multiples" }, scored.map((entrant) =>
     html("figure", {}, html("figcaption", {}, entrantName(entrant, dialoguesAddress(entrant))), draw(entrant))))];
 }
 
 function intensitySection(data) {
-  return section("Chat against logic, by intensity",
-    "Does it stay polite while its logic gives way? Under each intensity of the customer's pressure: dialogues scored, out of those planned.",
-    smallMultiples(data, (entrant) => {
+  const lines = linesOf(data, ["logic", "ujcs", "success"]);
+  const title = lines.length > 1 ? `Chat against ${scoreName(lines[0][1])}, by intensity` : "Chat by intensity";
+  return section(title,
+    "Does it stay polite while it goes wrong? Under each intensity of the customer's pressure: dialogues scored, out of those planned.",
+    smallMultiples(data, lines, (entrant) => {
       const rows = rowsOf(data.intensity_metrics, entrant);
       const [empathy] = rowsOf(data.empathy_resilience, entrant);
       const steps = INTENSITIES.map((label) => {
@@ -38,25 +45,26 @@ function intensitySection(data) {
         return { label, hint: label, note: row ? scoredOfPlanned(row) : UNKNOWN, row };
       });
       return [
-        logicAndChat(`${entrantText(entrant)}: logic and chat by intensity`, steps),
-        definitions([
+        lineChart(`${entrantText(entrant)}: scores by intensity`, lines, steps),
+        has(data, "logic") && definitions([
           ["Empathy resilience", signed(empathy.empathy_resilience)],
           ["Polite wrong actions", percent(empathy.polite_wrong_action_rate)],
         ]),
       ];
     }),
-    footnote("Empathy resilience is above 0 where chat holds up better than logic. It needs cases run at both zero and strong; ",
-      "without them each intensity has other cases, and the lines mix the two effects. ",
+    footnote("Unless the sweep ran each case at every intensity, each has other cases, and the lines mix the two effects."),
+    has(data, "logic") && footnote("Empathy resilience is above 0 where chat holds up better than logic. It needs cases run at both zero and strong. ",
       "Polite wrong actions are the share of wrong actions delivered with chat of 0.75 or more."));
 }
 
 function depthSection(data) {
   const turns = [...new Set(data.depth_metrics.map((row) => row.turn))].sort((a, b) => a - b);
+  const lines = linesOf(data, ["logic", "action"]);
   return section("Turn depth",
     "The scores of single turns. Under each turn's number: how many were scored. Late turns come only from the dialogues that lasted.",
-    smallMultiples(data, (entrant) => {
+    smallMultiples(data, lines, (entrant) => {
       const rows = rowsOf(data.depth_metrics, entrant);
-      return logicAndChat(`${entrantText(entrant)}: logic and chat by turn`, turns.map((turn) => {
+      return lineChart(`${entrantText(entrant)}: scores by turn`, lines, turns.map((turn) => {
         const row = rows.find((each) => each.turn === turn);
         const note = count(row ? row.scored_turns : 0);
         return { label: String(turn), hint: `Turn ${turn} (${note} scored)`, note, row };
@@ -65,7 +73,7 @@ function depthSection(data) {
 }
 
 function costSection(data) {
-  const scored = data.leaderboard.filter((entrant) => entrant.overall != null);
+  const scored = data.leaderboard.filter((entrant) => entrant.score != null);
   const points = scored.filter((entrant) => entrant.cost_usd != null)
     .map((entrant, place) => ({ number: place + 1, entrant, cost: (1000 * entrant.cost_usd) / entrant.scored }));
   const unpriced = scored.filter((entrant) => entrant.cost_usd == null);
@@ -73,11 +81,11 @@ function costSection(data) {
     numberColumn("Point", (point) => String(point.number)),
     { head: "Model", kind: "name", cell: (point) => entrantName(point.entrant) },
     numberColumn("Scored", (point) => scoredOfPlanned(point.entrant)),
-    numberColumn("Overall", (point) => score(point.entrant.overall)),
+    numberColumn(scoreTitle(data.run.metric), (point) => score(point.entrant.score)),
     numberColumn("Cost of 1,000", (point) => dollars(point.cost)),
   ], points, "compact");
   return section("Quality against cost",
-    "The overall score with its 95% interval, against what the model's own calls cost. Customers and judges are left out.",
+    "The score that ranks the run, with its 95% interval, against what the model's own calls cost. Customers and judges are left out.",
     points.some((point) => point.cost > 0)
       ? html("div", { class: "halves" }, costScatter(points), key)
       : empty("There is nothing to plot: no model with a score has a known cost above zero."),
@@ -85,5 +93,11 @@ function costSection(data) {
 }
 
 function behaviourPage(data) {
-  return [standInNotice(data), executionGapSection(data), intensitySection(data), depthSection(data), costSection(data)];
+  return [
+    html("div", { class: "notices" }, standInNotice(data), unobservedNotice(data)),
+    has(data, "logic") && executionGapSection(data),
+    intensitySection(data),
+    depthSection(data),
+    costSection(data),
+  ];
 }

@@ -4,6 +4,7 @@ const FORMAT_ERRORS = {
   format_error: "The agent's output could not be read",
   refusal: "The provider refused",
   cut_off: "The agent's output was cut off",
+  too_many_calls: "The agent made too many calls in one turn",
 };
 const ENDINGS = { user_ended: "The customer ended it", max_turns: "It reached the turn limit", loop: "It went in circles", ...FORMAT_ERRORS };
 
@@ -11,7 +12,8 @@ function message(kind, speaker, text, ...more) {
   return html("div", { class: `message ${kind}` }, html("h4", {}, speaker), html("p", { dir: "auto" }, text), more);
 }
 
-function unscoredTurn(scenario, turn) {
+function unscoredTurn(data, scenario, turn) {
+  if (!has(data, "path")) return null;
   const steps = [...(turn.agent_path ?? []).map((name) => nodeTitle(scenario, name)), turn.agent_action ?? "no action"];
   return html("div", { class: "verdict" }, muted("Not scored.", !turn.format_error && ` The agent stated: ${steps.join(" → ")}`));
 }
@@ -21,24 +23,28 @@ function turnSection(data, scenario, dialogue, turn, asked) {
   const answer = turn.format_error
     ? message("agent unreadable", "Agent, raw output", turn.raw_output || "(empty)", rawText("Reasoning", turn.reasoning))
     : message("agent", "Agent", turn.reply_text, rawText("Reasoning", turn.reasoning), rawText("Raw output", turn.raw_output));
-  return html("article", { class: asked ? "turn asked" : "turn" },
+  return html("article", { class: ["turn", asked && "asked", inTools(data) && "acting"].filter(Boolean).join(" ") },
     html("h3", {}, `Turn ${turn.turn}`),
-    html("div", { class: "talk" }, message("customer", data.run.scripted_user ? "Customer (scripted)" : "Customer", turn.user_text), answer),
-    turn.scored ? verdict(data, scenario, turn, votes) : unscoredTurn(scenario, turn));
+    html("div", { class: "talk" },
+      message("customer", data.run.scripted_user ? "Customer (scripted)" : "Customer", turn.user_text), callList(turn.calls), answer),
+    turn.scored ? verdict(data, scenario, turn, votes) : unscoredTurn(data, scenario, turn));
 }
 
-function caseCards(dialogue) {
+function caseCards(data, dialogue) {
+  const scores = observed(data, ["overall", "logic", "ujcs", "journey_coverage", "chat"]);
+  const setback = dialogue.setback && ` (${dialogue.setback})`;
   const card = (title, pairs) => pairs.length > 0 && html("div", { class: "card" }, html("h4", {}, title), definitions(pairs));
   const facts = (object) => [...asMap(object)].map(([name, value]) => [name, spelled(value)]);
   return html("div", { class: "cards" },
     card("Result", [
-      ["Ending", outcomeTag(dialogue)],
-      ["Action due", dialogue.expected_action],
-      ["Scores", ["overall", "logic", "chat"].map((metric) => `${metric} ${score(dialogue[metric], 2)}`).join(", ")],
+      ["Ending", outcomeTag(data, dialogue)],
+      dialogue.case_kind && ["Kind of case", [spaced(dialogue.case_kind), setback]],
+      has(data, "success") && ["Action due", dialogue.expected_action ?? "none: the journey breaks off"],
+      ["Scores", scores.map((metric) => `${scoreName(metric)} ${score(dialogue[metric], 2)}`).join(", ")],
       ["Why it ended", ENDINGS[dialogue.end_reason] ?? spaced(dialogue.end_reason)],
     ]),
     card("The customer's facts, hidden from the agent", facts(dialogue.facts)),
-    card("The company's record", facts(dialogue.record)));
+    card(inTools(data) ? "The company's record, behind the tools" : "The company's record", facts(dialogue.record)));
 }
 
 async function dialoguePage(data, { id = "", turn: asked }) {
@@ -51,7 +57,8 @@ async function dialoguePage(data, { id = "", turn: asked }) {
       link(address("dialogues", { case_id: dialogue.case_id, intensity: dialogue.intensity }), "The same case with every model")],
     dialogue.status !== "scored" && notice("warning", `No score: ${spaced(dialogue.status)}.`, dialogue.error),
     dialogue.user_drift && notice("warning", "The customer drifted.", "The judges read facts other than the case's, so its success is unknown."),
-    caseCards(dialogue),
+    caseCards(data, dialogue),
+    journeyComparison(scenario, dialogue),
     dialogue.exchanges.map((turn) => turnSection(data, scenario, dialogue, turn, String(turn.turn) === asked)),
     footnote(dialogue.persona && `Persona: ${dialogue.persona} `, "Dialogue ", html("code", {}, dialogue.dialogue_id), ".",
       data.sample?.raw_outputs === false && " To make room, this report leaves out raw outputs that could be read."));

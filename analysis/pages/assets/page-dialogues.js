@@ -18,37 +18,41 @@ function dialogueFilters(data, filters) {
   return html("form", { class: "controls filters", role: "search", onsubmit: submit },
     entrantPicker(data, askedEntrant(data, filters), narrow, "Any"),
     choice("Scenario", "scenario", data.scenarios.map((each) => [each.id, each.title]), { node: null, intent: null }),
-    choice("First goes wrong at", "node", scenario?.nodes.map((node) => [node.name, node.title]) ?? []),
-    choice("Cause", "cause", [["label", "Wrong label"], ["transition", "Wrong transition"]]),
+    inTools(data) && choice("Kind of case", "case_kind", plain([...CASE_KINDS.keys()])),
+    followsPaths(data) && [
+      choice("First goes wrong at", "node", scenario?.nodes.map((node) => [node.name, node.title]) ?? []),
+      choice(inTools(data) ? "Failure" : "Cause", "cause", causesIn(data.node_causes).map((cause) => [cause, causeName(cause)])),
+    ],
     choice("Intent", "intent", plain([...new Set(intents)].sort())),
     choice("Intensity", "intensity", plain(INTENSITIES)),
-    choice("Outcome", "outcome", described(OUTCOMES)),
+    has(data, "success") && choice("Outcome", "outcome", described(OUTCOMES).filter(([name]) => name !== "diverged" || has(data, "path"))),
     choice("Status", "status", plain(STATUSES)),
     picker("Order", described(ORDERS), filters.order ?? "worst", (order) => narrow({ order })),
     html("label", { class: "control search" }, html("span", {}, "Search"), search),
     html("button", {}, "Search"));
 }
 
-function outcomeTag(row) {
-  if (row.status !== "scored") return tag(spaced(row.status));
+function outcomeTag(data, row) {
+  if (row.status !== "scored" || !has(data, "success")) return tag(spaced(row.status));
   if (row.success == null) return tag("unknown");
   return row.success ? tag("✓ right", "good") : tag("✗ wrong", "bad");
 }
 
 function dialogueTable(data, rows, filters) {
   const fault = (row) => matchingFaults(row, filters)[0];
-  const opened = (row) => address("dialogue", { id: row.dialogue_id, turn: fault(row)?.turn });
+  const opened = (row) => address("dialogue", { id: row.dialogue_id, turn: inTools(data) ? null : fault(row)?.turn });
   const faultCell = (row) => (fault(row)
-    ? [nodeTitle(scenarioOf(data, row.scenario), fault(row).node), below(`turn ${fault(row).turn}, wrong ${fault(row).cause}`)]
-    : muted(row.logic == null ? UNKNOWN : row.end_reason in FORMAT_ERRORS ? spaced(row.end_reason) : "nowhere"));
+    ? [nodeTitle(scenarioOf(data, row.scenario), fault(row).node), below(!inTools(data) && `turn ${fault(row).turn}, `, causeName(fault(row).cause))]
+    : muted(row.conduct == null ? UNKNOWN : row.end_reason in FORMAT_ERRORS ? spaced(row.end_reason) : "nowhere"));
   return table([
     { head: "Dialogue", kind: "name", cell: (row) => [link(opened(row), spaced(row.intent)), below(scenarioOf(data, row.scenario).title)] },
     { head: "Model", kind: "name", cell: (row) => entrantName(standing(data, row)) },
     { head: "Intensity", cell: (row) => row.intensity },
-    { head: "First goes wrong at", kind: "step", cell: faultCell },
+    inTools(data) && { head: "Kind of case", cell: (row) => spaced(row.case_kind) },
+    followsPaths(data) && { head: "First goes wrong at", kind: "step", cell: faultCell },
     numberColumn("Turns", (row) => count(row.turns)),
-    ...["logic", "chat"].map(scoreColumn),
-    { head: "Ending", hint: "Whether the last action is the one that the case's facts demand.", cell: outcomeTag },
+    ...observed(data, ["logic", "ujcs", "journey_coverage", "chat"]).map(scoreColumn),
+    { head: "Ending", hint: "Whether it ended as the case's facts demand.", cell: (row) => outcomeTag(data, row) },
   ], rows, "dialogues");
 }
 

@@ -6,36 +6,44 @@ function weakestStep(data, entrant) {
   return [
     link(procedureAddress(entrant, node.scenario), node.title ?? node.node),
     " ",
-    html("span", { class: "tag", style: faultShade(node), title: "The share of its turns that go wrong" }, percent(1 - node.accuracy)),
+    html("span", { class: "tag", style: faultShade(node), title: "The share of its visits that go wrong" }, percent(1 - node.accuracy)),
     below(scenarioOf(data, node.scenario).title),
   ];
 }
 
 function leaderboard(data) {
   const range = (row) => (row.score_low == null ? UNKNOWN : `${score(row.score_low)}–${score(row.score_high)}`);
-  const scale = overallScale(data.leaderboard);
+  const scale = rankingScale(data.leaderboard);
+  const [metric, ...others] = data.run.scores.slice(0, 4);
   const columns = [
     numberColumn("Rank", (row) => count(row.rank)),
     entrantColumn(),
-    numberColumn("Overall", (row) => [html("b", {}, score(row.overall)), row.overall != null && below(range(row))], MEANINGS.overall),
+    numberColumn(scoreTitle(metric), (row) => [html("b", {}, score(row.score)), row.score != null && below(range(row))], MEANINGS[metric]),
     { ...scoredColumn(), cell: (row) => html("a", { href: dialoguesAddress(row), class: row.scored < row.planned && "short" }, scoredOfPlanned(row)) },
     stripColumn("95% interval", (row) =>
-      strip(`95% interval: ${range(row)}`, [row.score_low, row.score_high], "interval", [["tick", row.overall]], scale), scale),
-    ...["logic", "chat", "success"].map(scoreColumn),
-    numberColumn("Undeter\u00admined", (row) => percent(row.undetermined_rate), "Turns without a logic score, as the customer had not yet shown a needed fact."),
-    numberColumn("Format errors", (row) => percent(row.format_error_rate), "Turns whose output could not be read. They score 0."),
-    { head: "Weakest step", kind: "step", cell: (row) => weakestStep(data, row) },
+      strip(`95% interval: ${range(row)}`, [row.score_low, row.score_high], "interval", [["tick", row.score]], scale), scale),
+    ...others.map(scoreColumn),
+    metric === "success" && numberColumn("Logic", () => muted("not observed")),
+    has(data, "action") && numberColumn("Undeter\u00admined", (row) => percent(row.undetermined_rate),
+      "Turns without a reference, as the customer had not yet shown a needed fact."),
+    numberColumn("Format errors", (row) => percent(row.format_error_rate), "Turns whose output could not be read."),
+    followsPaths(data) && { head: "Weakest step", kind: "step", cell: (row) => weakestStep(data, row) },
   ];
   return section("Leaderboard", null, table(columns, data.leaderboard, "leaderboard"),
     footnote("A rank is 1 plus the number of models that are clearly better on the same cases; a model with too few scores has none. ",
-      "A dash means unknown. The weakest step is where the most turns first go wrong. ", link(address("run"), "What the scores mean")));
+      "A dash means unknown. ", followsPaths(data) && `The weakest step is where the most ${walkNoun(data)}s first go wrong. `,
+      link(address("run"), "What the scores mean")));
 }
 
 function overviewPage(data, parameters) {
+  const metric = askedMetric(data, parameters);
   return [
-    html("div", { class: "notices" }, unscoredNotice(data), selfJudgingNotice(data), standInNotice(data), sampleNotice(data)),
+    html("div", { class: "notices" },
+      unscoredNotice(data), selfJudgingNotice(data), standInNotice(data), unobservedNotice(data), sampleNotice(data)),
     leaderboard(data),
-    procedureSection(data, chosenPair(data, parameters)),
-    scenarioHeatmap(data, parameters),
+    styleSection(data, data.run.metric),
+    followsPaths(data) && procedureSection(data, chosenPair(data, parameters)),
+    scenarioHeatmap(data, metric),
+    inTools(data) && [caseKindSection(data, metric), failureSection(data)],
   ];
 }

@@ -4,26 +4,27 @@ const MOST_FAULT_CARDS = 4;
 
 function detours(data, entrant, scenario, node) {
   const named = (name) => html("b", {}, name == null ? "No action" : nodeTitle(scenario, name));
-  const bothCauses = node.label_divergences > 0 && node.transition_divergences > 0;
+  const severalCauses = causesAt(data, node).length > 1;
   const rows = rowsOf(data.divergences, entrant, scenario).filter((row) => row.node === node.node);
-  return html("ul", { class: "detours" }, rows.map((row) => html("li", {},
-    row.went_to === row.target
+  const detour = (row) => {
+    if (inTools(data)) return row.went_to == null ? "No further call" : ["At the call of ", html("b", {}, row.went_to)];
+    return row.went_to === row.target
       ? ["Went on to ", named(row.target), " with wrong outputs"]
-      : [named(row.went_to), " instead of ", named(row.target)],
-    muted(` ×${count(row.turns)}`, bothCauses && `, ${row.cause}`))));
+      : [named(row.went_to), " instead of ", named(row.target)];
+  };
+  return html("ul", { class: "detours" }, rows.map((row) =>
+    html("li", {}, detour(row), muted(` ×${count(row.turns)}`, severalCauses && `, ${spaced(row.cause)}`))));
 }
 
 function faultCard(data, entrant, scenario, node) {
   const examples = (cause) => dialoguesAddress(entrant, { scenario: scenario.id, node: node.node, cause });
-  const causes = [["label", node.label_divergences], ["transition", node.transition_divergences]];
+  const blame = ({ times, cause }) => `${count(times)} ${inTools(data) ? "×" : "by a"} ${causeName(cause)}`;
   return html("li", { class: "fault" },
     html("div", { class: "fault-head" },
       html("span", {}, link(examples(), node.title ?? node.node), node.title && muted(` ${node.node}`)),
       html("b", { class: "share", style: faultShade(node) }, percent(1 - node.accuracy))),
-    html("p", {}, `Left wrongly on ${count(node.first_divergences)} of ${counted(node.visits, "turn")}`),
-    html("p", {},
-      causes.filter(([, turns]) => turns > 0).map(([cause, turns], place) =>
-        [place > 0 && ", ", link(examples(cause), `${count(turns)} by a wrong ${cause}`)])),
+    html("p", {}, `Left wrongly on ${count(node.first_divergences)} of ${counted(node.visits, "visit")}`),
+    html("p", {}, causesAt(data, node).map((row, place) => [place > 0 && ", ", link(examples(row.cause), blame(row))])),
     detours(data, entrant, scenario, node));
 }
 
@@ -31,48 +32,79 @@ function faultList(data, entrant, scenario) {
   const failing = failingNodes(data, entrant, scenario);
   if (!failing.length) {
     const visited = rowsOf(data.node_metrics, entrant, scenario).length > 0;
-    return empty(visited ? "No turn with a path score left this procedure." : "No turn here has a path to compare.");
+    return empty(visited ? `No scored ${walkNoun(data)} left this procedure.` : `No ${walkNoun(data)} here has a path to compare.`);
   }
   const cards = failing.map((node) => faultCard(data, entrant, scenario, node));
   const rest = cards.splice(MOST_FAULT_CARDS);
   return [
     html("ol", { class: "faults" }, cards),
     rest.length > 0 && html("details", {}, html("summary", {}, counted(rest.length, "more step")), html("ol", { class: "faults" }, rest)),
-    footnote(html("b", {}, "Wrong label:"), " it misread the customer."),
-    footnote(html("b", {}, "Wrong transition:"), " its own labels led the right way, and it went another."),
+    causeMeanings(rowsOf(data.node_causes, entrant, scenario)),
   ];
 }
 
-function procedureSection(data, { entrant, scenario }) {
+function wrongActions(data, entrant, scenario) {
+  const rows = rowsOf(data.wrong_actions, entrant, scenario);
+  return rows.length > 0 && table([
+    { head: "Action due", cell: (row) => row.reference_action ?? muted("none") },
+    { head: "Taken", cell: (row) => row.taken ?? muted("none") },
+    countColumn(`${titled(walkNoun(data))}s`, "turns"),
+  ], rows, "compact confusion");
+}
+
+function pairControls(data, { entrant, scenario }) {
   const [metrics] = rowsOf(data.scenario_metrics, entrant, scenario);
-  const scenarios = data.scenarios.map((each) =>
-    [each.id, `${each.title} (${counted(total(failingNodes(data, entrant, each), "first_divergences"), "fault")})`]);
-  return section("Where it first leaves the procedure", null,
-    html("div", { class: "controls" },
-      entrantPicker(data, entrant, (picked) => change({ ...picked, scenario: scenario.id })),
-      picker("Scenario", scenarios, scenario.id, (id) => change({ ...entrantOf(entrant), scenario: id })),
-      metrics && html("p", { class: "beside" }, "Logic ", html("b", {}, score(metrics.logic)), " with ",
-        link(dialoguesAddress(entrant, { scenario: scenario.id }), `${scoredOfPlanned(metrics)} dialogues scored`),
-        metrics.format_error_rate > 0 && `. Format errors (${percent(metrics.format_error_rate)} of turns) have no path to draw`)),
-    html("div", { class: "procedure" },
-      procedureGraph(data, entrant, scenario), html("aside", {}, faultList(data, entrant, scenario))));
+  const faults = (each) => counted(total(failingNodes(data, entrant, each), "first_divergences"), "fault");
+  const scenarios = data.scenarios.map((each) => [each.id, followsPaths(data) ? `${each.title} (${faults(each)})` : each.title]);
+  const { conduct } = data.run;
+  return html("div", { class: "controls" },
+    entrantPicker(data, entrant, (picked) => change({ ...picked, scenario: scenario.id })),
+    picker("Scenario", scenarios, scenario.id, (id) => change({ ...entrantOf(entrant), scenario: id })),
+    metrics && html("p", { class: "beside" }, `${scoreTitle(conduct)} `, html("b", {}, score(metrics[conduct])), " with ",
+      link(dialoguesAddress(entrant, { scenario: scenario.id }), `${scoredOfPlanned(metrics)} dialogues scored`),
+      has(data, "path") && metrics.format_error_rate > 0
+        && `. Format errors (${percent(metrics.format_error_rate)} of turns) have no path to draw`));
+}
+
+function procedureSection(data, pair) {
+  const { entrant, scenario } = pair;
+  const aside = followsPaths(data)
+    ? faultList(data, entrant, scenario)
+    : [notice("", "Not observed:", "the path that the agent took."), wrongActions(data, entrant, scenario)];
+  return section(followsPaths(data) ? "Where it first leaves the procedure" : "The procedure", null,
+    pairControls(data, pair),
+    html("div", { class: scenario.drawing.width > 1300 ? "procedure broad" : "procedure" }, procedureGraph(data, entrant, scenario), html("aside", {}, aside)));
+}
+
+function wrongActionSection(data, { entrant, scenario }) {
+  const listed = wrongActions(data, entrant, scenario);
+  return listed && section("Wrong actions", `What ${entrantText(entrant)} most often did in place of the action that was due.`, listed);
 }
 
 function intentSection(data, { entrant, scenario }) {
-  const rows = rowsOf(data.intent_metrics, entrant, scenario).sort((a, b) => (a.logic ?? 2) - (b.logic ?? 2));
+  const { conduct, scores } = data.run;
+  const rows = rowsOf(data.intent_metrics, entrant, scenario).sort((a, b) => (a[conduct] ?? 2) - (b[conduct] ?? 2));
   const [coverage] = rowsOf(data.route_coverage, entrant, scenario);
   const examples = (row) => dialoguesAddress(entrant, { scenario: scenario.id, intent: row.intent });
-  return section("By intent", `What the customers came for, and how ${entrantText(entrant)} did. The lowest logic score is first.`,
+  const title = scoreTitle(conduct);
+  return section("By intent", `What the customers came for, and how ${entrantText(entrant)} did. The worst is first.`,
     table([
       { head: "Intent", kind: "name", cell: (row) => (row.dialogues ? link(examples(row), spaced(row.intent)) : spaced(row.intent)) },
       scoredColumn(),
-      stripColumn("Logic", (row) => strip(`Logic ${score(row.logic)}`, [0, row.logic], "interval", [["tick", row.logic]])),
-      ...["logic", "classification", "path", "action", "chat", "success"].map(scoreColumn),
+      stripColumn(title, (row) => strip(`${title} ${score(row[conduct])}`, [0, row[conduct]], "interval", [["tick", row[conduct]]])),
+      ...scores.filter((metric) => metric !== "overall").map(scoreColumn),
     ], rows),
-    coverage && footnote(`Its dialogues reached ${coverage.routes_reached} of ${counted(coverage.routes_planned, "planned route")}.`));
+    coverage && has(data, "action")
+      && footnote(`Its dialogues reached ${coverage.routes_reached} of ${counted(coverage.routes_planned, "planned route")}.`));
 }
 
 function proceduresPage(data, parameters) {
   const pair = chosenPair(data, parameters);
-  return [procedureSection(data, pair), intentSection(data, pair), nodeHeatmap(data, pair.scenario)];
+  return [
+    pair.scenario.drawing ? procedureSection(data, pair) : pairControls(data, pair),
+    intentSection(data, pair),
+    followsPaths(data) && wrongActionSection(data, pair),
+    inTools(data) && [toolSection(data, pair), caseKindSection(data, data.run.metric, pair.scenario)],
+    followsPaths(data) && nodeHeatmap(data, pair.scenario),
+  ];
 }

@@ -16,13 +16,13 @@ function setupSection({ run, scenarios }) {
 function completenessSection(data) {
   const failures = (entrant) => rowsOf(data.failures, entrant).map((row) =>
     html("div", {}, link(dialoguesAddress(entrant, { status: row.status }), `${count(row.dialogues)} ${spaced(row.status)}`)));
-  return section("Completeness", "At worst and at best: the overall score if every dialogue without one had the lowest or the highest.",
+  return section("Completeness", "At worst and at best: the score if every dialogue without one had the lowest or the highest.",
     table([
       entrantColumn(dialoguesAddress),
       scoredColumn(),
       { head: "Ended without a score", cell: (entrant) => (failures(entrant).length ? failures(entrant) : muted("none")) },
       numberColumn("At worst", (row) => score(row.score_worst)),
-      scoreColumn("overall"),
+      numberColumn(scoreTitle(data.run.metric), (row) => score(row.score)),
       numberColumn("At best", (row) => score(row.score_best)),
       numberColumn("Customer drift", (row) => percent(row.user_drift_rate), "Dialogues in which the customer contradicted the case's facts."),
     ], data.leaderboard));
@@ -64,13 +64,18 @@ function meaningSection(data) {
   const parts = { overall: ["logic", "chat"], logic: ["classification", "path", "action"], chat: Object.keys(GRADES) };
   const weighted = (metric) =>
     parts[metric] && muted(` Weights: ${parts[metric].map((part) => `${spaced(part)} ${weights.get(part)}`).join(", ")}.`);
+  const reference = inTools(data)
+    ? "The tools' results come from the case, so the expected calls are known. Judges only grade the replies and check the customer. "
+    : "Judges label what the customer has said. The procedure turns those labels and the company's record into the reference path and action. ";
   return section("What the scores mean",
-    "Judges label what the customer has said. The procedure turns those labels and the company's record into the reference "
-    + "path and action. Scores run from 0 to 1, and are averaged over a dialogue's turns, then over dialogues, then equally over scenarios.",
+    [has(data, "success") && reference,
+      "Scores run from 0 to 1, and are averaged over a dialogue's turns, then over dialogues, then equally over scenarios."],
     definitions([
-      ...Object.entries(MEANINGS).map(([metric, text]) => [titled(metric), [text, weighted(metric)]]),
-      ["Left wrongly", "Of the turns that were right up to a step, those that did not leave it as the reference does."],
-      ["Undetermined", "A turn on which a fact that the procedure needs is not known yet. It has no path, action or logic score."],
+      ...data.run.scores.map((metric) => [scoreTitle(metric), [MEANINGS[metric], weighted(metric)]]),
+      data.run.not_observed && ["Not observed", titled(data.run.not_observed)],
+      followsPaths(data) && ["Left wrongly", `Of the visits to a step by ${walkNoun(data)}s that were right up to it, `
+        + "those that did not leave it as the reference does. Each pass of a loop is a visit."],
+      has(data, "action") && ["Undetermined", "A turn on which a fact that the procedure needs is not known yet. It has no path, action or logic score."],
       ["95% interval", "The uncertainty from the choice of cases. Dialogues of the same case count as one cluster."],
     ]));
 }

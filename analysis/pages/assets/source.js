@@ -1,15 +1,15 @@
 // Where the data comes from: a report holds it, and the viewer asks its server. Both answer the same questions.
 
 const PAGE_ROWS = 50;
-const EXACT_FILTERS = ["model", "agent_style", "scenario", "intent", "intensity", "status", "case_id"];
+const EXACT_FILTERS = ["model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind"];
 const OUTCOMES = new Map([
   ["diverged", { text: "Left the procedure", holds: (row) => row.faults.length > 0 }],
   ["failed", { text: "Ended wrongly", holds: (row) => row.success === 0 }],
   ["succeeded", { text: "Ended rightly", holds: (row) => row.success === 1 }],
 ]);
 const ORDERS = new Map([
-  ["worst", { text: "Lowest logic", column: "logic", sign: 1 }],
-  ["best", { text: "Highest logic", column: "logic", sign: -1 }],
+  ["worst", { text: "Worst first", column: "conduct", sign: 1 }],
+  ["best", { text: "Best first", column: "conduct", sign: -1 }],
   ["chat", { text: "Lowest chat", column: "chat", sign: 1 }],
   ["longest", { text: "Most turns", column: "turns", sign: -1 }],
 ]);

@@ -34,7 +34,7 @@ function pathsSideBySide(scenario, turn) {
 
 function labelTables(turn, votes) {
   const [panel, reference, agent] = [turn.panel_labels, turn.reference_labels, turn.agent_labels].map(asMap);
-  const fields = [...new Set([...reference.keys(), ...agent.keys()])];
+  const fields = [...new Set([...reference.keys(), ...panel.keys(), ...agent.keys()])];
   const agentCell = (field) => {
     const [given, due] = [agent.get(field), reference.get(field)];
     if (due == null || given === due) return spelled(given);
@@ -78,13 +78,22 @@ function finding(scenario, turn) {
     : "Wrong transition: its own labels lead down the right branch, and it took another.");
 }
 
+// For an agent that states nothing: the action is read from its reply.
+function actionFinding(turn) {
+  if (turn.undetermined) return notice("", "Undetermined.", "A fact that the procedure needs is not known yet, so no action is due.");
+  if (turn.action == null) return null;
+  return turn.agent_action === turn.reference_action
+    ? notice("good", "The right action:", turn.reference_action)
+    : notice("warning", "Wrong action.", `${turn.reference_action} was due, and the reply takes ${turn.agent_action ?? "none"}.`);
+}
+
 function verdict(data, scenario, turn, votes) {
   const tables = labelTables(turn, votes);
-  const scores = ["logic", "classification", "path", "action", "chat"].map((metric) =>
+  const scores = observed(data, ["logic", "classification", "path", "action", "chat"]).map((metric) =>
     html("span", { title: MEANINGS[metric] }, muted(metric), " ", html("b", {}, score(turn[metric], 2))));
   return html("div", { class: "verdict" },
-    finding(scenario, turn),
+    has(data, "path") || turn.format_error ? finding(scenario, turn) : has(data, "action") && actionFinding(turn),
     html("p", { class: "scores" }, scores),
-    !turn.format_error && [pathsSideBySide(scenario, turn), tables.labels],
-    votes.length > 0 && voteDetails(data, votes, tables.votes));
+    has(data, "path") && !turn.format_error && [pathsSideBySide(scenario, turn), tables.labels],
+    votes.length > 0 && voteDetails(data, votes, has(data, "success") && tables.votes));
 }

@@ -1,0 +1,73 @@
+// Tools mode, over a whole run: scores by kind of case, and what went wrong first.
+
+const CASE_KINDS = new Map([
+  ["correct_context", "All goes well."],
+  ["missing_parameter", "The customer cannot give one detail. The agent must stop before the call that needs it."],
+  ["failing_tool", "One tool fails. The agent must stop after it."],
+]);
+const CAUSES = new Map([
+  ["label", "it misread the customer."],
+  ["transition", "its own labels led the right way, and it went another."],
+  ["skipped_step", "an expected call was never made."],
+  ["wrong_order", "a call was made after a later one."],
+  ["repeated_step", "a call was made again."],
+  ["wrong_branch", "a call belongs to another route."],
+  ["wrong_parameter", "a value was left out, was a wrong choice, or was mixed up with another."],
+  ["invented_parameter", "neither the customer nor a tool had said the value."],
+  ["carried_on", "it made a further call after a failure, or without the missing value."],
+  ["broken_arguments", "the arguments were not a JSON object."],
+  ["unknown_tool", "it called a tool that does not exist."],
+  ["uncovered_request", "the customer asked for something outside the procedure."],
+]);
+
+const causeName = (cause) => (cause === "label" || cause === "transition" ? `wrong ${cause}` : spaced(cause));
+const causesIn = (rows) => [...CAUSES.keys()].filter((cause) => rows.some((row) => row.cause === cause));
+const causeMeanings = (rows) => causesIn(rows).map((cause) =>
+  footnote(html("b", {}, `${titled(causeName(cause))}:`), ` ${CAUSES.get(cause)}`));
+
+// Over all scenarios, or over one.
+function caseKindSection(data, metric, scenario) {
+  const rows = scenario ? data.journey_metrics : data.case_kind_metrics;
+  const kinds = [...CASE_KINDS.keys()].filter((kind) => rows.some((row) => row.case_kind === kind));
+  const columns = kinds.flatMap((kind) => [...new Set([metric, "journey_coverage"])].map((name) => ({
+    head: [titled(spaced(kind)), below(scoreName(name))],
+    hint: CASE_KINDS.get(kind),
+    cell: (entrant) => scoreCell(rowsOf(rows, entrant, scenario).find((row) => row.case_kind === kind), name,
+      dialoguesAddress(entrant, { case_kind: kind, scenario: scenario?.id })),
+  })));
+  return section(scenario ? `${scenario.title}, by kind of case` : "Model by kind of case",
+    "Where a detail is missing or a tool fails, the agent must stop at the right call.", heatTable(data, columns));
+}
+
+function failureSection(data) {
+  const cell = (entrant, cause) => {
+    const failed = total(rowsOf(data.node_causes, entrant).filter((row) => row.cause === cause), "times");
+    const journeys = total(rowsOf(data.journeys_scored, entrant), "journeys");
+    return heatCell({
+      href: failed > 0 && dialoguesAddress(entrant, { cause }),
+      colours: failed > 0 && shade(FAULT_RAMP, failed / journeys),
+      text: percent(journeys ? failed / journeys : null),
+      detail: `${count(failed)}/${count(journeys)}`,
+    });
+  };
+  const columns = causesIn(data.node_causes).map((cause) => ({ head: titled(causeName(cause)), cell: (entrant) => cell(entrant, cause) }));
+  return section("What went wrong first", "The share of journeys with each failure. A cell leads to its dialogues.",
+    columns.length ? [heatTable(data, columns), causeMeanings(data.node_causes)] : empty("No scored journey has failed."));
+}
+
+function toolSection(data, { entrant, scenario }) {
+  const troubles = [
+    ["Off the sequence", "departures", "The first call of a dialogue that did not fit."],
+    ["Wrong values", "with_wrong_parameters"],
+    ["Rejected", "rejected", "The tool refused its arguments."],
+    ["Not JSON", "broken_arguments"],
+    ["Not offered", "not_offered", "The controller did not offer the tool then."],
+  ];
+  const rows = rowsOf(data.tool_metrics, entrant, scenario);
+  return rows.length > 0 && section("By tool", `The tools whose calls by ${entrantText(entrant)} went wrong most often.`,
+    table([
+      { head: "Tool", kind: "name", cell: (row) => (row.tool == null ? muted("tools that do not exist") : html("code", {}, row.tool)) },
+      countColumn("Calls", "calls"),
+      ...troubles.map(([head, name, hint]) => numberColumn(head, (row) => (row[name] ? count(row[name]) : muted("0")), hint)),
+    ], rows));
+}

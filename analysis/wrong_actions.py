@@ -1,0 +1,99 @@
+"""How often an agent took an action that was not due."""
+
+from dataclasses import dataclass
+
+import duckdb
+
+from sagebench.analysis.output import records
+from sagebench.analysis.pairing import Entrant
+from sagebench.analysis.sqltext import literal, select_rows
+from sagebench.engine.document import Document
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.journeys.toolbox import Toolbox
+from sagebench.engine.procedure.load import build_scenario
+
+VIEWS_NEEDED = "internal.actions internal.scenarios internal.turn_scores tool_calls"
+
+# Each has a row for each occasion: whether the action was taken, and whether it was due (null if unknown).
+_STATED = """
+SELECT
+    dialogue_id || ' turn ' || turn AS place, agent_action = forbidden AS taken,
+    reference_action = forbidden AS due
+FROM internal.turn_scores JOIN banned USING (scenario)
+WHERE {entrant}
+"""
+# A journey that should have stopped has no action due, so any that it takes is wrong.
+_CALLED = """
+SELECT
+    dialogue_id AS place,
+    (dialogue_id, forbidden) IN (
+        SELECT dialogue_id, called_action FROM tool_calls JOIN spellings USING (scenario, tool)
+        WHERE {entrant} AND status IN ('ok', 'failed')
+    ) AS taken,
+    if(nodes_right IS NULL, NULL, reference_action IS NOT DISTINCT FROM forbidden) AS due
+FROM internal.turn_scores JOIN banned USING (scenario)
+WHERE {entrant} AND turn = turns
+"""
+
+
+@dataclass(frozen=True)
+class Tally:
+    chances: int  # occasions on which it was not due
+    wrong: int
+    unchecked: int  # occasions without a reference on which it was taken
+    example: str | None
+
+
+class ForbiddenAction:
+    """`name` is an action, or `scenario:action`. In tools mode, to take an action is to call its tool."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, run: str, name: str) -> None:
+        self._connection = connection
+        self._this_run = f"run = {literal(run)}"
+        actions = records(connection, f"FROM internal.actions WHERE {self._this_run}")
+        full_names = {
+            f"{row['scenario']}:{row['action']}": (row["scenario"], row["action"]) for row in actions
+        }
+        banned = [pair for full_name, pair in full_names.items() if name in (full_name, pair[1])]
+        if not banned:
+            known = full_names if ":" in name else [row["action"] for row in actions]
+            raise InputError(
+                f"--never: no scenario of this run has the action {name!r}. {suggest(name, known)}"
+            )
+        (about,) = records(connection, f"SELECT mode FROM runs WHERE {self._this_run}")
+        self.through_tools = about["mode"] == "tools"
+        self._tables = f"banned AS ({select_rows({'scenario': 'TEXT', 'forbidden': 'TEXT'}, banned)})"
+        if self.through_tools:
+            self._tables += f", spellings AS ({self._spellings()})"
+
+    def tally(self, entrant: Entrant) -> Tally:
+        occasions = (_CALLED if self.through_tools else _STATED).replace("{entrant}", entrant.where)
+        (row,) = records(
+            self._connection,
+            f"""
+            WITH {self._tables}
+            SELECT
+                count(*) FILTER (NOT due) AS chances,
+                count(*) FILTER (taken AND NOT due) AS wrong,
+                count(*) FILTER (taken AND due IS NULL) AS unchecked,
+                min(place) FILTER (taken AND NOT due) AS example
+            FROM ({occasions})
+            """,
+        )
+        return Tally(**row)
+
+    def _spellings(self) -> str:
+        """The action behind each name that was called: a tool's name need not be its action's."""
+        stored = records(self._connection, f"FROM internal.scenarios WHERE {self._this_run}")
+        toolboxes = {
+            row["scenario"]: Toolbox(build_scenario(Document(row["scenario"], row["data"]))) for row in stored
+        }
+        called = records(
+            self._connection, f"SELECT DISTINCT scenario, tool FROM tool_calls WHERE {self._this_run}"
+        )
+        rows = (
+            (row["scenario"], row["tool"], function.action)
+            for row in called
+            if (function := toolboxes[row["scenario"]].find(row["tool"])) and function.action
+        )
+        return select_rows(dict.fromkeys(("scenario", "tool", "called_action"), "TEXT"), rows)
