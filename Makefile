@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TREE := build/tree
 
-.PHONY: install dev browser demo test test-live lint format bench rivals submit constraints clean
+.PHONY: install dev browser demo test test-live lint format schema bench rivals submit constraints clean
 
 install: $(VENV)/.installed
 dev: $(VENV)/.dev
@@ -48,6 +48,10 @@ lint: dev
 format: dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
+
+# The JSON Schema for editors, after a change to engine/procedure/schema.py.
+schema: install
+	$(BIN)/python -m sagebench.scenarios.authoring.editor_schema > scenarios/authoring/scenario.schema.json
 
 bench: dev
 	$(BIN)/python -m benchmarks $(ARGS)

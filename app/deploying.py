@@ -15,13 +15,12 @@ from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
 from sagebench.engine.journeys.steering import SteeredDesk
 from sagebench.engine.journeys.toolbox import Function, Toolbox, typed
-from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.client import Account, Client
 from sagebench.engine.models.faults import CallFailed
 from sagebench.engine.models.secrets import unusable_variables
 from sagebench.engine.models.transport import Transport, open_session
+from sagebench.engine.models.unmetered import Unmetered
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.store.records import Call
 from sagebench.scenarios import load_scenario
 from sagebench.sweepfile import SweepFile, SweepSource
 
@@ -134,24 +133,6 @@ class Agent:
     def chat(self) -> Chat:
         controller = Controller(self._scenario, self._functions, self._prompts)
         # A client of its own, since one that has given up on an outage stays parked.
-        client = Client(self._model, self._transport, _Unmetered())
+        client = Client(self._model, self._transport, Unmetered())
         thread = open_thread(client, controller.templates, Account())
         return Chat(controller, ActingService(thread, controller, self._max_calls))
-
-
-class _Unmetered:
-    """Outside a run there are no limits, no budget and no store."""
-
-    session = 0
-
-    def needs_permit(self, model: Model) -> bool:
-        return False
-
-    async def permit(self, model: Model, request_bytes: int, worst_usd: float) -> int | None:
-        return None
-
-    def record(self, call: Call, ticket: int | None) -> None:
-        _log.debug("%s", call)
-
-    def park(self, model: Model, reason: str, whole_endpoint: bool) -> None:
-        _log.warning("%s: %s", model.name, reason)

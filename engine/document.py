@@ -108,6 +108,7 @@ def parse_document(text: str, name: str) -> Document:
     if not isinstance(data, dict):
         found = "nothing" if data is None else _brief(data)
         raise InputError(f"{name}: expected a mapping of keys to values, found {found}.")
+    data.pop("$schema", None)  # how a JSON file points editors to its schema
     document.data = data
     return document
 

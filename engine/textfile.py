@@ -21,7 +21,7 @@ def read_text(path: Path, max_bytes: int) -> str:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
-        raise InputError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB.")
+        raise InputError(f"{path} is larger than the limit of {max_bytes / 1_000_000:g} MB.")
     try:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError as error:

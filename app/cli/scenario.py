@@ -1,20 +1,24 @@
-"""`sagebench scenario ...`"""
+"""`sagebench scenario ...`: the commands that read one. `authoring.py` has those that write one."""
 
+import sys
+from collections.abc import Mapping
 from enum import StrEnum
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any
 
 import orjson
 import typer
 
-from sagebench.cli import terminal
+from sagebench.cli import authoring, terminal
 from sagebench.cli.exits import Exit
 from sagebench.engine.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    from sagebench.engine.journeys.toolbox import Toolbox
     from sagebench.engine.procedure.rules import Walk
     from sagebench.engine.procedure.scenario import Scenario
 
-app = typer.Typer(no_args_is_help=True, help="List, read, check and trace procedures.")
+app = typer.Typer(no_args_is_help=True, help="Write, import, read, check and trace procedures.")
 
 
 class Format(StrEnum):
@@ -22,6 +26,13 @@ class Format(StrEnum):
     json = "json"
 
 
+class Picture(StrEnum):
+    text = "text"
+    svg = "svg"
+    mermaid = "mermaid"
+
+
+Calls = list[dict[str, Any]]
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A bundled id, or a YAML or JSON file.")
 ]
@@ -43,25 +54,23 @@ def list_scenarios(form: FormatOption = Format.table) -> None:
 
 
 @app.command()
-def show(name: ScenarioName) -> None:
-    """Print a procedure in the words that the service agent gets, and its intents."""
-    from sagebench.engine.procedure import prose
+def show(
+    name: ScenarioName,
+    form: Annotated[Picture, typer.Option("--format", case_sensitive=False)] = Picture.text,
+) -> None:
+    """Print a procedure in the words that the service agent gets, with its intents; or draw it."""
     from sagebench.scenarios import load_scenario
 
     scenario = load_scenario(name)
-    intents = (f"- {each.name} ({each.intensity}): {each.about}" for each in scenario.intents.values())
-    sections = {
-        "Fields (inferred from the customer)": prose.describe_facts(scenario.fields.values(), defaults=True),
-        "Variables (the company's record)": prose.describe_facts(scenario.variables.values()),
-        "Procedure": prose.describe_procedure(scenario),
-        "Actions": prose.describe_actions(scenario),
-        "Outputs": prose.describe_facts(scenario.outputs.values()),
-        "Intents (never shown to the agent)": "\n".join(intents),
-    }
+    if form is not Picture.text:
+        from sagebench.analysis.pages.painting import as_mermaid, as_svg
+
+        sys.stdout.buffer.write((as_svg if form is Picture.svg else as_mermaid)(scenario).encode())
+        return
     terminal.say(scenario.title, "bold")
     if scenario.about:
         terminal.say(scenario.about)
-    for heading, text in sections.items():
+    for heading, text in _sections(scenario).items():
         if text:
             terminal.say(f"\n{heading}", "bold")
             terminal.say(text)
@@ -96,15 +105,24 @@ def routes(name: ScenarioName, form: FormatOption = Format.table) -> None:
     from sagebench.scenarios import load_scenario
 
     space = Space(load_scenario(name))
-    found = [(route, space.example(facts_along(space, route, {}) or {})) for route in list_routes(space)]
+    toolbox = _toolbox(space.scenario)
+    found = []
+    for route in list_routes(space):
+        facts = space.example(facts_along(space, route, {}) or {})
+        found.append((route, facts, _expected_calls(toolbox, facts)))
     if form is Format.json:
-        terminal.print_json([_walk_as_json(route) | {"facts": facts} for route, facts in found])
+        terminal.print_json([_walk_as_json(route, calls) | {"facts": facts} for route, facts, calls in found])
         return
     rows = (
-        (number, route.route, ", ".join(f"{fact}={spell(value)}" for fact, value in facts.items()))
-        for number, (route, facts) in enumerate(found, 1)
+        (
+            number,
+            route.route,
+            ", ".join(f"{fact}={spell(value)}" for fact, value in facts.items()),
+            *([] if calls is None else [_in_order(calls)]),
+        )
+        for number, (route, facts, calls) in enumerate(found, 1)
     )
-    terminal.print_table(("#", "route", "for example"), rows, right=("#",))
+    terminal.print_table(("#", "route", "for example", *(["calls"] if toolbox else [])), rows, right=("#",))
 
 
 @app.command()
@@ -115,14 +133,84 @@ def trace(
 ) -> None:
     """Follow the procedure for the given facts. No default is applied."""
     from sagebench.engine.procedure.rules import walk
+    from sagebench.engine.procedure.scenario import spell
     from sagebench.scenarios import load_scenario
 
     scenario = load_scenario(name)
-    result = walk(scenario, _read_facts(scenario, facts))
+    known = _read_facts(scenario, facts)
+    result, calls = walk(scenario, known), _expected_calls(_toolbox(scenario), known)
     if form is Format.json:
-        terminal.print_json(_walk_as_json(result) | {"missing": result.missing})
-    else:
-        terminal.say(result.route or f"{' > '.join(result.path)} > ? (needs {', '.join(result.missing)})")
+        terminal.print_json(_walk_as_json(result, calls) | {"missing": result.missing})
+        return
+    terminal.say(result.route or f"{' > '.join(result.path)} > ? (needs {', '.join(result.missing)})")
+    for call in calls or ():
+        arguments = (
+            f"{name}={f'<{source}>' if (value := call['arguments'][name]) is None else spell(value)}"
+            for name, source in call["sources"].items()
+        )
+        terminal.say(f"{call['position']}. {call['tool']}({', '.join(arguments)})")
+
+
+authoring.register(app)
+
+
+def _sections(scenario: "Scenario") -> dict[str, str]:
+    from sagebench.engine.procedure import prose
+
+    toolbox = _toolbox(scenario)
+    action_tools = {action: each.name for action, each in toolbox.for_action.items()} if toolbox else None
+    tools = (
+        f"- {each.name}({', '.join(each.parameters)})"
+        + (f" returns {', '.join(each.tool.results)}" if each.tool.results else "")
+        + (" (a lookup, at any time)" if each.tool.optional else "")
+        + (f": {each.tool.about}" if each.tool.about else "")
+        for each in (toolbox.functions.values() if toolbox else ())
+    )
+    intents = (f"- {each.name} ({each.intensity}): {each.about}" for each in scenario.intents.values())
+    sources = (
+        f"- {name}: {node['source']}" for name, node in scenario.source["nodes"].items() if node.get("source")
+    )
+    return {
+        "Fields (inferred from the customer)": prose.describe_facts(scenario.fields.values(), defaults=True),
+        "Details (given by the customer)": prose.describe_facts(scenario.details.values()),
+        "Variables (the company's record)": prose.describe_facts(scenario.variables.values()),
+        "Tools": "\n".join(tools),
+        "Procedure": prose.describe_procedure(scenario, action_tools),
+        "Actions": prose.describe_actions(scenario),
+        "Outputs": prose.describe_facts(scenario.outputs.values()),
+        "Intents (never shown to the agent)": "\n".join(intents),
+        "Sources (never shown to the agent)": "\n".join(sources),
+    }
+
+
+def _toolbox(scenario: "Scenario") -> "Toolbox | None":
+    if not scenario.tools:
+        return None
+    from sagebench.engine.journeys.toolbox import Toolbox
+
+    return Toolbox(scenario)
+
+
+def _expected_calls(toolbox: "Toolbox | None", facts: Mapping[str, Any]) -> Calls | None:
+    """As far as the facts lead. Calls that share a position may come in any order."""
+    if toolbox is None:
+        return None
+    from sagebench.engine.journeys.itinerary import itinerary
+
+    planned = itinerary(toolbox, facts)
+    calls = []
+    for position, group in enumerate(planned.groups, 1):
+        for due in group:
+            arguments = due.arguments(facts, planned.route.outputs)
+            sources = {name: due.sources.get(name, name) for name in arguments}
+            call = {"position": position, "node": due.step.name, "tool": due.function.name}
+            calls.append(call | {"arguments": arguments, "sources": sources})
+    return calls
+
+
+def _in_order(calls: Calls) -> str:
+    groups = groupby(calls, lambda call: call["position"])
+    return ", ".join(" & ".join(call["tool"] for call in group) for _, group in groups)
 
 
 def _outline(scenario: "Scenario") -> dict[str, object]:
@@ -137,12 +225,13 @@ def _outline(scenario: "Scenario") -> dict[str, object]:
     return {"id": scenario.id, "title": scenario.title, **sizes}
 
 
-def _walk_as_json(walk: "Walk") -> dict[str, object]:
-    return {"path": walk.path, "action": walk.action, "outputs": walk.outputs, "route": walk.route}
+def _walk_as_json(walk: "Walk", calls: Calls | None) -> dict[str, object]:
+    ending = {"path": walk.path, "action": walk.action, "outputs": walk.outputs, "route": walk.route}
+    return {**ending} if calls is None else {**ending, "calls": calls}
 
 
 def _read_facts(scenario: "Scenario", text: str) -> dict[str, Any]:
-    from sagebench.engine.procedure.scenario import spell
+    from sagebench.engine.procedure.scenario import by_folded_name, fold, spell
 
     try:
         given = orjson.loads(text)
@@ -150,10 +239,12 @@ def _read_facts(scenario: "Scenario", text: str) -> dict[str, Any]:
         raise InputError(f"--facts is not valid JSON: {error}.") from None
     if not isinstance(given, dict):
         raise InputError('--facts must be a JSON object, such as {"Name": "value"}.')
-    facts = {}
-    for name, value in given.items():
-        if (fact := scenario.facts.get(name)) is None:
-            raise InputError(f"--facts: unknown field or variable {name!r}. {suggest(name, scenario.facts)}")
+    facts, known = {}, scenario.facts_and_details
+    names = by_folded_name(known)
+    for written, value in given.items():
+        if (name := names.get(fold(written))) is None:
+            raise InputError(f"--facts: unknown field or variable {written!r}. {suggest(written, known)}")
+        fact = known[name]
         if value is None or fact.type == "list":
             continue
         if (read := fact.read(value)) is None:

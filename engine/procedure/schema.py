@@ -1,48 +1,31 @@
-"""The shape of a scenario file. docs/scenarios.md describes each key."""
+"""The shape of a scenario file. Editors show these descriptions; docs/scenarios.md has the longer ones."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from sagebench.engine.document import Section
-from sagebench.engine.procedure.scenario import Intensity, fold, spell
+from sagebench.engine.procedure.scenario import COMPARISONS, Intensity, fold, spell
 
 MAX_NODES = 2_000
 MAX_ATTEMPTS = 10
 MAX_CAPABILITIES = 200
 
-
-class OutputSection(Section):
-    values: list[Any] | None = Field(None, min_length=1)
-    meaning: str = ""
-
-
-class FactSection(OutputSection):
-    type: Literal["int", "float", "text", "list"] | None = None
-    min: float | None = Field(None, allow_inf_nan=False)
-    max: float | None = Field(None, allow_inf_nan=False)
-    precision: int | None = Field(None, ge=0, le=6)
-
-
-class FieldSection(FactSection):
-    default: Any = None
-    tone: bool = False
-    briefs: Any = None
-    phrases: Any = None
-
-
-class GeneratedSection(FactSection):
-    examples: list[str] = Field(default_factory=list)
-    pattern: str = Field("", max_length=200)
-
-
-class VariableSection(GeneratedSection):
-    usual: Any = None
-    customer_knows: bool = False
-
-
-class DetailSection(GeneratedSection):
-    phrases: Any = None
+# The loader reads these itself, as they depend on the fact. Editors get their shapes from here.
+_VALUE = {"type": ["string", "number", "boolean"]}
+_VALUES = {"anyOf": [_VALUE, {"type": "array", "items": _VALUE}]}
+_TEXTS = {"type": ["string", "array"], "items": {"type": "string"}}
+_OPERATORS = {
+    "type": "object",
+    "properties": dict.fromkeys(("eq", "ne", "in", "not_in"), _VALUES)
+    | {name: {"type": ["number", "string"]} for name in COMPARISONS},
+    "additionalProperties": False,
+}
+AnyValue = Annotated[Any, WithJsonSchema(_VALUE)]
+Demand = Annotated[Any, WithJsonSchema({"anyOf": [_VALUES, _OPERATORS]})]
+Wording = Annotated[
+    Any, WithJsonSchema({"anyOf": [_TEXTS, {"type": "object", "additionalProperties": _TEXTS}]})
+]
 
 
 def _as_list(given: Any) -> Any:
@@ -54,58 +37,8 @@ def _by_own_name(parameters: Any) -> Any:
     return parameters if isinstance(parameters, dict) else {str(name): name for name in _as_list(parameters)}
 
 
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-
-
-class ToolSection(Section):
-    about: str = ""
-    parameters: Annotated[dict[str, str], BeforeValidator(_by_own_name)] = Field(default_factory=dict)
-    results: Names = Field(default_factory=list)
-    optional: bool = False
-
-
 def _as_group(entry: Any) -> Any:
     return entry if isinstance(entry, dict) else {"any_order": entry}
-
-
-class GroupSection(Section):
-    any_order: Names = Field(min_length=1)
-
-
-class WaySection(Section):
-    to: str | None = None
-    action: str | None = None
-    outputs: dict[str, Any] = Field(default_factory=dict)
-
-
-class BranchSection(WaySection):
-    when: dict[str, Any] | None = None
-    otherwise: bool = False
-
-
-class AttemptsSection(Section):
-    max: int = Field(ge=1, le=MAX_ATTEMPTS)
-    per_attempt: Names = Field(default_factory=list)
-    used_up: WaySection
-
-
-class NodeSection(Section):
-    title: str = ""
-    about: str = ""
-    source: str = ""
-    tools: Annotated[list[Annotated[GroupSection, BeforeValidator(_as_group)]], BeforeValidator(_as_list)] = (
-        Field(default_factory=list)
-    )
-    attempts: AttemptsSection | None = None
-    action: str | None = None
-    next: str | None = None
-    branches: list[BranchSection] = Field(default_factory=list)
-
-
-class IntentSection(Section):
-    intensity: Annotated[Intensity, BeforeValidator(fold)] = "zero"
-    about: str = ""
-    requires: dict[str, Any] = Field(default_factory=dict)
 
 
 def _named(given: Any) -> Any:
@@ -120,27 +53,133 @@ def _named(given: Any) -> Any:
     return named
 
 
-Described = Annotated[dict[str, str | None], BeforeValidator(_named)]
+_Texts = dict[str, str | None]
+Names = Annotated[list[str], BeforeValidator(_as_list, str | list[str])]
+Parameters = Annotated[dict[str, str], BeforeValidator(_by_own_name, dict[str, str] | list[str] | str)]
+Described = Annotated[_Texts, BeforeValidator(_named, _Texts | list[str | _Texts])]
+
+
+class OutputSection(Section):
+    values: list[AnyValue] | None = Field(
+        None, min_length=1, description="The possible values; [true, false] for yes or no."
+    )
+    meaning: str = Field("", description="Shown to agent and judges. Best as 'General. Value: gloss.'")
+
+
+class FactSection(OutputSection):
+    type: Literal["int", "float", "text", "list"] | None = Field(
+        None, description="In place of values. A field can only be int or float."
+    )
+    min: float | None = Field(None, allow_inf_nan=False, description="The lowest possible number.")
+    max: float | None = Field(None, allow_inf_nan=False, description="The highest possible number.")
+    precision: int | None = Field(None, ge=0, le=6, description="The decimals of a float.")
+
+
+class FieldSection(FactSection):
+    default: AnyValue = Field(None, description="What holds until the customer shows otherwise.")
+    tone: bool = Field(False, description="A mood: shown from the first message on.")
+    briefs: Wording = Field(None, description="For each value, what a model playing the customer is told.")
+    phrases: Wording = Field(
+        None, description="For each value, sentences for the scripted customer. For a number, with {value}."
+    )
+
+
+class GeneratedSection(FactSection):
+    examples: list[str] = Field(default_factory=list, description="What a text or list is drawn from.")
+    pattern: str = Field("", max_length=200, description="Such as ORD-####: # is a digit, ? a capital.")
+
+
+class VariableSection(GeneratedSection):
+    usual: AnyValue = Field(None, description="The value wherever route and intent leave it open.")
+    customer_knows: bool = Field(False, description="The simulated customer is told this value.")
+
+
+class DetailSection(GeneratedSection):
+    phrases: Wording = Field(None, description="Sentences for the scripted customer, with {value}.")
+
+
+class ToolSection(Section):
+    about: str = Field("", description="The tool's description.")
+    parameters: Parameters = Field(
+        default_factory=dict, description="The details, fields or variables that it takes."
+    )
+    results: Names = Field(default_factory=list, description="The variables that it returns.")
+    optional: bool = Field(False, description="A lookup: no node lists it, and it can be called at any time.")
+
+
+class GroupSection(Section):
+    any_order: Names = Field(min_length=1, description="Tools that may be called in any order.")
+
+
+_Group = Annotated[GroupSection, BeforeValidator(_as_group)]
+_GivenGroup = GroupSection | str | list[str]
+Groups = Annotated[list[_Group], BeforeValidator(_as_list, GroupSection | str | list[_GivenGroup])]
+
+
+class WaySection(Section):
+    to: str | None = Field(None, description="The next node. Give this or an action.")
+    action: str | None = Field(None, description="The action that ends the procedure.")
+    outputs: dict[str, AnyValue] = Field(
+        default_factory=dict, description="Values to set. A later one replaces an earlier one."
+    )
+
+
+class BranchSection(WaySection):
+    when: dict[str, Demand] | None = Field(None, description="Tests of fields and variables. All must hold.")
+    otherwise: bool = Field(False, description="Taken when no other branch holds.")
+
+
+class AttemptsSection(Section):
+    max: int = Field(ge=1, le=MAX_ATTEMPTS, description="How often the node can be visited.")
+    per_attempt: Names = Field(default_factory=list, description="The facts with a value for each visit.")
+    used_up: WaySection = Field(description="Taken in place of a branch that would lead here once more.")
+
+
+class NodeSection(Section):
+    title: str = Field("", description="Its name in drawings and reports.")
+    about: str = Field("", description="What the agent is told about this step.")
+    source: str = Field("", description="The passage that it came from. No agent sees it.")
+    tools: Groups = Field(default_factory=list, description="Called in this order, before it branches.")
+    attempts: AttemptsSection | None = Field(None, description="The bound of a loop through this node.")
+    action: str | None = Field(None, description="In place of branches: the action that it always takes.")
+    next: str | None = Field(None, description="In place of branches: the node that always follows.")
+    branches: list[BranchSection] = Field(default_factory=list, description="They must not overlap.")
+
+
+class IntentSection(Section):
+    intensity: Annotated[Intensity, BeforeValidator(fold)] = Field(
+        "zero", description="How hard the customer pushes."
+    )
+    about: str = Field("", description="The customer's story.")
+    requires: dict[str, Demand] = Field(default_factory=dict, description="Tests, as in a branch's when.")
 
 
 class _File(Section):
-    id: str = Field(min_length=1, max_length=100)
-    title: str = ""
-    about: str = ""
+    id: str = Field(min_length=1, max_length=100, description="The scenario's name in results.")
+    title: str = Field("", description="Its name for people.")
+    about: str = Field("", description="Sets the scene for customer, agent and judges.")
 
 
 class CapabilitiesFile(_File):
-    capabilities: Described = Field(min_length=1, max_length=MAX_CAPABILITIES)
+    capabilities: Described = Field(
+        min_length=1, max_length=MAX_CAPABILITIES, description="In place of a graph: what the bot can do."
+    )
 
 
 class ScenarioFile(_File):
-    fields: dict[str, FieldSection] = Field(min_length=1)
-    variables: dict[str, VariableSection] = Field(default_factory=dict)
-    details: dict[str, DetailSection] = Field(default_factory=dict)
-    outputs: dict[str, OutputSection] = Field(default_factory=dict)
-    tools: dict[str, ToolSection] = Field(default_factory=dict)
-    start: str
-    nodes: dict[str, NodeSection] = Field(min_length=1, max_length=MAX_NODES)
-    actions: Described = Field(min_length=1)
-    intents: dict[str, IntentSection] = Field(default_factory=dict)
-    graphless: bool = False
+    fields: dict[str, FieldSection] = Field(
+        min_length=1, description="What the agent must infer from the customer."
+    )
+    variables: dict[str, VariableSection] = Field(default_factory=dict, description="The company's record.")
+    details: dict[str, DetailSection] = Field(
+        default_factory=dict, description="For tools mode: what only the customer can give."
+    )
+    outputs: dict[str, OutputSection] = Field(
+        default_factory=dict, description="Values reported beside the action."
+    )
+    tools: dict[str, ToolSection] = Field(default_factory=dict, description="For tools mode.")
+    start: str = Field(description="The first node.")
+    nodes: dict[str, NodeSection] = Field(min_length=1, max_length=MAX_NODES, description="The steps.")
+    actions: Described = Field(min_length=1, description="Names with what they mean, or a list of names.")
+    intents: dict[str, IntentSection] = Field(default_factory=dict, description="Why customers write.")
+    graphless: bool = Field(False, description="Set by sagebench on a graph made from capabilities.")

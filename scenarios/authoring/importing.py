@@ -1,0 +1,94 @@
+"""What importing a table and a flowchart have in common."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sagebench.engine.document import Location
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.procedure.scenario import Test, fold
+from sagebench.scenarios.authoring.conditions import BadCell, Column, number_test, tidy
+from sagebench.scenarios.authoring.wording import fact_entry
+from sagebench.scenarios.authoring.writing import identifier
+
+_MARK = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]")
+_ROLES = {"record": "record", "记录": "record", "output": "output", "输出": "output", "ignore": "ignore"}
+
+
+@dataclass(frozen=True)
+class Options:
+    record: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    action: str | None = None
+    sheet: str | None = None
+    first_match: bool = False
+
+
+@dataclass
+class Imported:
+    data: dict[str, Any]  # of a scenario file, without its id
+    lines: dict[Location, int] = field(default_factory=dict)  # where each part came from
+    notes: list[str] = field(default_factory=list)  # what was assumed
+
+
+@dataclass
+class Heading:
+    """The name of a column or a decision, and what its brackets say: `Rating (record, 1-5)`."""
+
+    text: str
+    role: str | None = None
+    within: Test | None = None
+
+    @classmethod
+    def read(cls, written: str) -> "Heading":
+        heading = cls("")
+
+        def take(mark: re.Match[str]) -> str:
+            kept = [part for part in mark[1].split(", ") if not heading._take(part.strip())]
+            return mark[0] if ", ".join(kept) == mark[1] else f" ({', '.join(kept)})" if kept else ""
+
+        heading.text = _MARK.sub(take, " ".join(tidy(written).split())).strip()
+        return heading
+
+    @property
+    def name(self) -> str:
+        return identifier(self.text)
+
+    def _take(self, part: str) -> bool:
+        if role := _ROLES.get(fold(part)):
+            self.role = role
+            return True
+        try:
+            test = number_test(part)
+        except BadCell:
+            return False
+        if test and dict(test.bounds).keys() == {"ge", "le"}:
+            self.within = test
+            return True
+        return False
+
+
+def assign_roles(headings: Sequence[Heading], options: Options, kind: str) -> None:
+    for role, given in (("record", options.record), ("output", options.outputs), ("ignore", options.ignore)):
+        for name in given:
+            named = [heading for heading in headings if heading.name == Heading.read(name).name]
+            if not named:
+                hint = suggest(name, (heading.text for heading in headings if heading.text))
+                raise InputError(f"--{role}: there is no {kind} {name!r}. {hint}")
+            for heading in named:
+                heading.role = role
+
+
+def fact_sections(columns: Iterable[Column], record: set[str], name: str) -> dict[str, Any]:
+    sections: dict[str, Any] = {"fields": {}, "variables": {}}
+    for column in columns:
+        spoken = column.fact.name not in record
+        entry = fact_entry(column.heading, column.fact, spoken=spoken)
+        sections["fields" if spoken else "variables"][column.fact.name] = entry
+    if not sections["fields"]:
+        raise InputError(
+            f"{name}: every condition is in the record. At least one must come from the customer."
+        )
+    return {key: section for key, section in sections.items() if section}

@@ -1,0 +1,85 @@
+"""A policy as sentences, and which of them a draft's citations cover."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+MIN_QUOTE = 8  # letters and digits; anything shorter is found in any text
+
+_BLOCK_START = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)]\s|\|)")
+_NO_RULE = re.compile(r"\s*(?:#{1,6}\s.*|[-=*_|:\s]*|```.*)")
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\s]|\s*$)|[。！？]|$)", re.DOTALL)  # noqa: RUF001
+_OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
+
+
+@dataclass(frozen=True)
+class Passage:
+    line: int
+    text: str
+
+
+class Policy:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.passages = list(_passages(text))
+        # Without headings and list numbers, which a quotation that spans them may keep or leave out.
+        self._body = ""
+        self._spans = []
+        for passage in self.passages:
+            start = len(self._body)
+            self._body += _essence(passage.text)
+            self._spans.append((start, len(self._body)))
+        self._whole = _essence(text)
+
+    def complaint(self, citation: str) -> str | None:
+        """Why this is no quotation of the policy."""
+        if not (quotes := _quotes(citation)):
+            return "it is missing"
+        for quote in quotes:
+            essence = _essence(quote)
+            if len(essence) < MIN_QUOTE:
+                return f"{quote!r} is too short to show where it is from"
+            if essence not in self._body and essence not in self._whole:
+                return f"the policy does not say {quote!r}"
+        return None
+
+    def uncovered(self, citations: Iterable[str]) -> list[Passage]:
+        quotes = {_essence(quote) for citation in citations for quote in _quotes(citation)}
+        # Words that stand in several places cover the first only: another rule may end in the same ones.
+        found = [(start, start + len(quote)) for quote in quotes if (start := self._body.find(quote)) >= 0]
+        return [
+            passage
+            for passage, (first, last) in zip(self.passages, self._spans, strict=True)
+            if not any(start < last and first < end for start, end in found)
+            and not any(self._body[first:last] in quote for quote in quotes)
+        ]
+
+
+def _quotes(citation: str) -> list[str]:
+    return [quote.strip() for quote in _OMISSION.split(citation) if _essence(quote)]
+
+
+def _essence(text: str) -> str:
+    """Spacing, letter case, punctuation and Markdown do not count. Comparisons and decimal points do."""
+    return "".join(
+        re.findall(r"[^\W_]|[<>=≤≥%]|(?<=\d)[.,](?=\d)", unicodedata.normalize("NFKC", text).casefold())
+    )
+
+
+def _passages(text: str) -> Iterator[Passage]:
+    blocks: list[tuple[int, list[str]]] = []
+    continues = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if _NO_RULE.fullmatch(line):
+            continues = False
+        elif (marker := _BLOCK_START.match(line)) or not continues:
+            blocks.append((number, [line[marker.end() :] if marker else line]))
+            continues = True
+        else:
+            blocks[-1][1].append(line)
+    for number, lines in blocks:
+        block = "\n".join(lines)
+        for sentence in _SENTENCE.finditer(block):
+            if _essence(sentence[0]):
+                yield Passage(number + block.count("\n", 0, sentence.start()), " ".join(sentence[0].split()))
