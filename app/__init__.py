@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from sagebench.deploying import Agent, AgentError, Controller
     from sagebench.engine.errors import InputError, StorageError
     from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
-    from sagebench.running import RunResult, rejudge, run_sweep
+    from sagebench.running import rejudge, run_sweep
     from sagebench.scenarios import load_scenario
+    from sagebench.session import RunResult
 
 __all__ = [
     "Agent",
@@ -31,7 +32,7 @@ _HOMES = {
     "AgentError": "deploying",
     "Controller": "deploying",
     "InputError": "engine.errors",
-    "RunResult": "running",
+    "RunResult": "session",
     "StorageError": "engine.errors",
     "ToolFailed": "engine.journeys.desk",
     "ToolRejected": "engine.journeys.desk",

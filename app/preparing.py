@@ -21,7 +21,8 @@ from sagebench.engine.planning.sweep import PromptFiles, Sweep
 from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.scheduling.estimate import Estimate
-from sagebench.engine.scheduling.setup import Setup
+from sagebench.engine.scheduling.inquiry import Inquiry
+from sagebench.engine.scheduling.setup import Selection, Setup
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.sweepfile import SweepFile
@@ -34,11 +35,14 @@ _OF_THE_RUN = ("seed", "sampling", "max_turns", "max_tool_calls", "mode", "agent
 class Prepared:
     setup: Setup
     manifest: Manifest
-    notes: Sequence[str]
-    warnings: Sequence[str]
+    task: Selection | Inquiry
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
-def prepare_run(given: SweepFile, stored: Manifest | None, history: History) -> Prepared:
+def prepare_run(
+    given: SweepFile, stored: Manifest | None, history: History, selection: Selection | None = None
+) -> Prepared:
     sweep = given.sweep
     sessions = stored.sessions if stored else 0
     if not history.stored_by:  # nothing binds a run that has no dialogue yet
@@ -97,7 +101,9 @@ def prepare_run(given: SweepFile, stored: Manifest | None, history: History) -> 
         manifest.served = _still_served(stored, manifest, history)
         if panel_id != stored.panel and stored.panel in history.panels:
             notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")
-    return Prepared(setup, manifest, notes, _self_judging(service, judges, models))
+    return Prepared(
+        setup, manifest, selection or Selection(sweep.service), notes, _self_judging(service, judges, models)
+    )
 
 
 def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Prepared:
@@ -141,7 +147,26 @@ def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Pre
         sessions=setup.session,
     )
     manifest.served = _still_served(stored, manifest, history)
-    return Prepared(setup, manifest, [], _self_judging(stored.service, judges, models))
+    return Prepared(
+        setup,
+        manifest,
+        Selection(stored.service, talk=False),
+        [],
+        _self_judging(stored.service, judges, models),
+    )
+
+
+def prepare_asking(given: SweepFile, stored: Manifest, names: Sequence[str], inquiry: Inquiry) -> Prepared:
+    """The sweep gives the models, their limits and the budget. The run's own description stays as it is."""
+    if built_in := list(filter(is_builtin, names)):
+        raise InputError(f"{built_in[0]} is a built-in program. This needs a model.")
+    models = _models(given, {"judge": names})
+    plan = Plan(given.sweep, {})
+    setup = Setup(
+        given.sweep, plan, [], bundled_prompts(), stored.user, [], stored.panel, models, stored.sessions + 1
+    )
+    manifest = replace(stored, prices=stored.prices | _prices(models), sessions=setup.session)
+    return Prepared(setup, manifest, inquiry)
 
 
 def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:

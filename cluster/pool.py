@@ -186,7 +186,7 @@ class Pool:
 
     def _check_open_files(self, member: _Member, readiness: Readiness, workers: int) -> None:
         progress, setup = self._coordinator.progress, self._coordinator.setup
-        most = min(setup.sweep.concurrency, (progress.total - progress.done) * len(setup.judges))
+        most = min(setup.sweep.concurrency, (progress.total - progress.done) * max(1, len(setup.judges)))
         needed = ceil(most / workers) + SPARE_FILES
         if self._coordinator.called and needed > readiness.open_files:
             raise InputError(

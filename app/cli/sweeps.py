@@ -9,7 +9,7 @@ from sagebench.cli.exits import Exit
 from sagebench.cli.scenario import Format, FormatOption
 
 if TYPE_CHECKING:
-    from sagebench.running import RunResult
+    from sagebench.session import RunResult
     from sagebench.sweepfile import Flags
 
 

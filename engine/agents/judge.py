@@ -1,16 +1,15 @@
 """A judge, played by a model."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from sagebench.engine.agents import answers, shapes
+from sagebench.engine.agents.asking import ask
 from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.roles import Ballot, JudgedTurn
 from sagebench.engine.models.client import Account, Client
 from sagebench.engine.models.faults import CallFailed, Fault
 from sagebench.engine.models.wire import Message
-
-TRIES = 2
-QUOTED_LENGTH = 2000
 
 
 class _Task(NamedTuple):
@@ -40,7 +39,14 @@ class ModelJudge:
         raw: list[str] = []
         try:
             for task in self._tasks:
-                await self._ask(task, turn, account, ballot, raw)
+                messages = (
+                    task.system,
+                    {"role": "user", "content": self._prompts.judge_turn(turn, task.grade)},
+                )
+                read = partial(self._read, task, ballot)
+                await ask(
+                    self._client, "judge", task.request, messages, read, self._prompts.templates, account, raw
+                )
         except answers.Unreadable as problem:
             ballot = Ballot(error=f"unreadable: {problem}")
         except CallFailed as failure:
@@ -50,36 +56,11 @@ class ModelJudge:
         ballot.raw_output = "\n".join(raw) or None
         return ballot
 
-    async def _ask(
-        self, task: _Task, turn: JudgedTurn, account: Account, ballot: Ballot, raw: list[str]
-    ) -> None:
-        messages: list[Message] = [
-            task.system,
-            {"role": "user", "content": self._prompts.judge_turn(turn, task.grade)},
-        ]
-        raw.append("")
-        for tries_left in reversed(range(TRIES)):
-            completion = await self._client.complete("judge", task.request, messages, account)
-            raw[-1] = completion.text
-            try:
-                if completion.finish != "stop":
-                    raise answers.Unreadable(
-                        "it was cut off" if completion.finish == "cut_off" else "it was refused"
-                    )
-                answer = answers.find_object(
-                    completion.text, "classification" if task.label else "chat_quality"
-                )
-                if task.label:
-                    ballot.labels, ballot.withheld = answers.read_labels(self._prompts.scenario, answer)
-                    if self._prompts.tools:
-                        ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
-                if task.grade:
-                    ballot.grades = answers.read_grades(answer)
-                return
-            except answers.Unreadable as problem:
-                if not tries_left:
-                    raise
-                messages.append(
-                    {"role": "assistant", "content": completion.text[:QUOTED_LENGTH].strip() or "..."}
-                )
-                messages.append({"role": "user", "content": self._prompts.judge_retry(str(problem))})
+    def _read(self, task: _Task, ballot: Ballot, text: str) -> None:
+        answer = answers.find_object(text, "classification" if task.label else "chat_quality")
+        if task.label:
+            ballot.labels, ballot.withheld = answers.read_labels(self._prompts.scenario, answer)
+            if self._prompts.tools:
+                ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
+        if task.grade:
+            ballot.grades = answers.read_grades(answer)

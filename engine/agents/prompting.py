@@ -146,9 +146,6 @@ class Prompts:
             "judge_turn", record=to_json(turn.record), conversation="\n".join(lines), reply=reply
         )
 
-    def judge_retry(self, problem: str) -> str:
-        return self.templates.render("judge_retry", problem=problem)
-
 
 def _brief(fact: Fact, value: Value) -> str:
     if written := fact.briefs.get("" if fact.numeric else fold(value)):

@@ -84,7 +84,7 @@ class Client:
         return request
 
     async def complete(
-        self, role: Role, request: Mapping[str, Any], messages: Sequence[Message], account: Account
+        self, role: str, request: Mapping[str, Any], messages: Sequence[Message], account: Account
     ) -> Completion:
         """Raises CallFailed once retrying is pointless, and OutOfBudget."""
         body = orjson.dumps({**request, **self.wire.conversation(messages)})
@@ -104,7 +104,7 @@ class Client:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), delay)
 
-    async def _attempt(self, role: Role, body: bytes, account: Account, attempt: int) -> Completion:
+    async def _attempt(self, role: str, body: bytes, account: Account, attempt: int) -> Completion:
         model, switchboard = self.model, self._switchboard
         price = model.price
         worst = None if price is None else price.worst_case(len(body), model.max_tokens or 0)
@@ -170,7 +170,7 @@ class Client:
         self._last_answer, self._failures_in_a_row = time.monotonic(), 0
 
     def _retry_delay(
-        self, failure: CallFailed, role: Role, attempt: int, first_failure: float
+        self, failure: CallFailed, role: str, attempt: int, first_failure: float
     ) -> float | None:
         settings, now = self.model.endpoint.settings, time.monotonic()
         allowed = settings.max_attempts
@@ -196,7 +196,7 @@ class Client:
             return None
         return delay
 
-    def _give_up(self, failure: CallFailed, role: Role) -> None:
+    def _give_up(self, failure: CallFailed, role: str) -> None:
         fault = failure.fault
         if fault is Fault.PARKED or (fault is Fault.CONTEXT_OVERFLOW and role != "preflight"):
             return

@@ -8,20 +8,23 @@ from math import ceil
 from sagebench.engine.models.faults import Fault
 from sagebench.engine.scheduling.backlog import Backlog
 from sagebench.engine.scheduling.budget import Budget
-from sagebench.engine.scheduling.forecast import Forecast
+from sagebench.engine.scheduling.inquiry import Inquiry
 from sagebench.engine.scheduling.lane import Lane, Permit
-from sagebench.engine.scheduling.messages import Finished, Job, Order, Report, Settlement
+from sagebench.engine.scheduling.messages import Finished, Job, Order, Report, Result, Settlement, next_job_id
 from sagebench.engine.scheduling.progress import Ending, Observer, Progress
 from sagebench.engine.scheduling.roster import Roster
 from sagebench.engine.scheduling.setup import Selection, Setup
+from sagebench.engine.scheduling.work import Work
 from sagebench.engine.store import ledger
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.records import RETRIED
+from sagebench.engine.store.records import Table
 from sagebench.engine.store.writer import Writer
 
 LOSSES_PER_JOB = 3
 CRASHES_TO_STOP = 10
+
+_TABLES: dict[str, Table] = {"dialogue": "dialogues", "verdict": "verdicts", "question": "answers"}
 
 
 @dataclass(eq=False)
@@ -39,7 +42,7 @@ class Coordinator:
     def __init__(
         self,
         setup: Setup,
-        selection: Selection,
+        task: Selection | Inquiry,
         history: History,
         manifest: Manifest,
         writer: Writer,
@@ -50,7 +53,6 @@ class Coordinator:
         self.draining = False  # begin no more dialogues
         self.cancelled = False  # and drop those in flight
         self.interrupted = False  # at the user's wish
-        self._selection = selection
         self._manifest = manifest
         self._writer = writer
         self._seats: list[Seat] = []
@@ -58,14 +60,10 @@ class Coordinator:
         self._recorded = 0
         self.roster = Roster(setup.models, manifest.served, self._remember_served, observer)
 
-        self._budget = forecast = None
+        self._budget = None
         if (limit := setup.sweep.budget_usd) is not None:
             before = ledger.spent(writer.folder, history.spent_by_session(setup.models))
             self._budget = Budget(limit, before, lambda usd: ledger.commit(writer.folder, setup.session, usd))
-            begun = {
-                m: sum(history.held_by[m, each] for each in setup.scenarios) for m in setup.sweep.service
-            }
-            forecast = Forecast(setup, self._budget, begun, history.unjudged_by.total())
         self._lanes: dict[str, Lane] = {}
         for model in setup.models.values():
             endpoint = model.endpoint
@@ -76,17 +74,19 @@ class Coordinator:
                 self._budget and model.price and model.price.worst_case(1, 1)
             ):
                 self.roster.meter(endpoint.name)
-        self._backlog = Backlog(setup, selection, history, self._lanes, forecast)
-        self.called = frozenset(self._backlog.models_to_call())
+        self._work: Work = (
+            task if isinstance(task, Inquiry) else Backlog(setup, task, history, self._lanes, self._budget)
+        )
+        self.called = frozenset(self._work.models_to_call())
         self._preflights = sorted(self.called)
         self.roster.unchecked.update(self._preflights)
-
-        held = sum(count for (model, _), count in history.held_by.items() if model in selection.models)
-        done = held - (
-            sum(history.unjudged_by[model] for model in selection.models) if selection.judge else 0
-        )
         spent = self._budget.spent if self._budget else 0.0
-        self.progress = Progress(done + self._backlog.size, done, limit, spent, parked=self.roster.parked)
+        self._progress = Progress(0, 0, limit, spent, parked=self.roster.parked)
+
+    @property
+    def progress(self) -> Progress:
+        self._progress.total, self._progress.done = self._work.total, self._work.done
+        return self._progress
 
     @property
     def finished(self) -> bool:
@@ -95,9 +95,7 @@ class Coordinator:
             return False
         if self.cancelled:
             return True
-        usable = self.roster.parked.keys().isdisjoint
-        talk = not self.draining and self._backlog.dialogue_due(usable, patient=True) is not None
-        return not talk and not self._backlog.verdict_due(usable)
+        return not self._work.has_more(self.roster.parked.keys().isdisjoint, self.draining)
 
     async def serve_permits(self) -> None:
         await asyncio.gather(*(lane.serve() for lane in self._lanes.values()), asyncio.Event().wait())
@@ -105,18 +103,17 @@ class Coordinator:
     def park(self, model: str, reason: str, whole_endpoint: bool = False) -> None:
         if parked := self.roster.park(model, reason, whole_endpoint):
             self._lane(model).withdraw(lambda permit: permit.ask.model in parked)
-            if not self._backlog.judges.isdisjoint(parked):
-                self._backlog.forget_transcripts()
+            self._work.heed_parking(parked)
 
     def join(self) -> Seat:
         self._seats.append(Seat())
-        self.progress.workers = len(self._seats)
+        self._progress.workers = len(self._seats)
         return self._seats[-1]
 
     def leave(self, seat: Seat) -> None:
         """Whatever the worker still held is done again elsewhere, and its open calls count at their worst."""
         self._seats.remove(seat)
-        self.progress.workers = len(self._seats)
+        self._progress.workers = len(self._seats)
         for lane in self._lanes.values():
             lane.withdraw(lambda permit: permit.holder is seat)
         for ticket, permit in seat.permits.items():
@@ -124,10 +121,9 @@ class Coordinator:
             self._lane(permit.ask.model).settle(
                 permit, Settlement(ticket, Fault.CANCELLED, None, None, charged)
             )
-            self.progress.spent_usd += charged
+            self._progress.spent_usd += charged
         for job in list(seat.jobs.values()):
-            self._release(seat, job)
-            self._backlog.end(job)
+            self._release(seat, job, Result("worker_lost"), 0.0)
             key = job.stage, hash(job.item)
             self._losses[key] += 1
             if self._losses[key] >= LOSSES_PER_JOB:
@@ -137,7 +133,7 @@ class Coordinator:
             elif job.stage == "preflight":
                 self._preflights.append(job.model)
             else:
-                self._backlog.put_back(job)
+                self._work.put_back(job)
 
     def order_for(self, seat: Seat) -> Order:
         order, seat.order = seat.order, Order()
@@ -147,12 +143,12 @@ class Coordinator:
         concurrency = self.setup.sweep.concurrency
         share = ceil(concurrency / len(self._seats))
         free = concurrency - sum(each.load for each in self._seats)
-        while free > 0 and seat.load < share and (job := self._next_job(free, concurrency)):
-            slots = self._backlog.slots(job)
+        while free > 0 and seat.load < share and (job := self._next_job(free)):
+            slots = self._work.slots(job)
             seat.jobs[job.id] = job
             seat.load += slots
             free -= slots
-            self.progress.in_flight += job.stage != "preflight"
+            self._progress.in_flight += job.stage != "preflight"
             order.jobs.append(job)
         if seat.edition != self.roster.edition:
             seat.edition, order.bulletin = self.roster.edition, self.roster.bulletin
@@ -160,7 +156,7 @@ class Coordinator:
 
     def receive(self, seat: Seat, report: Report) -> None:
         self._writer.add("calls", bytes(report.call_lines))
-        self.progress.add(report.tallies)
+        self._progress.add(report.tallies)
         for model, reason, whole_endpoint in report.parks:
             self.park(model, reason, whole_endpoint)
         for settlement in report.settlements:
@@ -181,32 +177,25 @@ class Coordinator:
 
     def ending(self) -> Ending:
         progress, parked = self.progress, self.roster.parked
-        if progress.done == progress.total:
+        if progress.done == progress.total and not self._work.has_more(lambda _: True, False):
             return "done"
         if self.interrupted:
             return "interrupted"
-        if parked and not self._recorded and self._backlog.all_blocked(parked):
+        if parked and not self._recorded and self._work.all_blocked(parked):
             return "nothing_ran"
-        stopped_short = not self.draining and self._backlog.could_go_on(parked)
+        stopped_short = not self.draining and self._work.could_go_on(parked)
         return "over_budget" if self._budget and (self._budget.refused or stopped_short) else "incomplete"
 
-    def _next_job(self, free: int, concurrency: int) -> Job | None:
-        backlog, roster = self._backlog, self.roster
+    def _next_job(self, free: int) -> Job | None:
         while self._preflights:
-            if (model := self._preflights.pop()) in roster.unchecked:
-                roster.begin_preflight()
-                return backlog.preflight(model)
-        if backlog.verdict_due(roster.usable):
-            return backlog.next_verdict() if free >= min(len(backlog.judges), concurrency) else None
-        if self.draining or self._writer.backlogged:
-            return None
-        due = backlog.dialogue_due(roster.usable)
-        return None if due is None else backlog.next_dialogue(due)
+            if (model := self._preflights.pop()) in self.roster.unchecked:
+                self.roster.begin_preflight()
+                return Job(next_job_id(), "preflight", model, model)
+        return self._work.next_job(self.roster.usable, free, not (self.draining or self._writer.backlogged))
 
     def _finish(self, seat: Seat, finished: Finished) -> None:
         job, result = seat.jobs[finished.job_id], finished.result
-        self._release(seat, job)
-        self._backlog.end(job, finished.charged_usd, None if result.failure else result.turns)
+        self._release(seat, job, result, finished.charged_usd)
         if result.failure == "cancelled":
             return
         if job.stage == "preflight":
@@ -217,27 +206,24 @@ class Coordinator:
             if result.warning:
                 self.observer.warn(f"{job.model}: {result.warning}")
             return
-        self._writer.add("dialogues" if job.stage == "dialogue" else "verdicts", result.line)
+        self._writer.add(_TABLES[job.stage], result.line)
         self._recorded += bool(result.line)
         if result.failure:
             self._fail(result.failure, result.detail)
-        if job.stage == "dialogue" and not result.failure and self._selection.judge:
-            if self._backlog.judges.isdisjoint(self.roster.parked):
-                self._backlog.add_transcript(job.model, result.line)
-        elif result.line and result.failure not in RETRIED:
-            self.progress.done += 1
 
     def _fail(self, kind: str, detail: str | None) -> None:
-        self.progress.failures[kind] += 1
+        self._progress.failures[kind] += 1
         if detail:
-            self.progress.errors.setdefault(kind, detail)
-        if self.progress.failures["crashed"] >= CRASHES_TO_STOP:
+            self._progress.errors.setdefault(kind, detail)
+        if self._progress.failures["crashed"] >= CRASHES_TO_STOP:
             self.draining = True
 
-    def _release(self, seat: Seat, job: Job) -> None:
+    def _release(self, seat: Seat, job: Job, result: Result, charged_usd: float) -> None:
         del seat.jobs[job.id]
-        seat.load -= self._backlog.slots(job)
-        self.progress.in_flight -= job.stage != "preflight"
+        seat.load -= self._work.slots(job)
+        if job.stage != "preflight":
+            self._progress.in_flight -= 1
+            self._work.end(job, result, charged_usd, self.roster.parked)
 
     def _answer(self, permit: Permit, granted: bool) -> None:
         seat: Seat = permit.holder

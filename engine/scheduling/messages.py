@@ -1,9 +1,12 @@
 """What passes between the coordinator and a worker. One order and one report carry a whole batch."""
 
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
-StageName = Literal["preflight", "dialogue", "verdict"]
+StageName = Literal["preflight", "dialogue", "verdict", "question"]
+
+next_job_id = count().__next__
 
 
 class Job(NamedTuple):

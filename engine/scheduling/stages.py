@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import orjson
 
+from sagebench.engine.agents.answers import Unreadable
+from sagebench.engine.agents.asking import Question, ask
 from sagebench.engine.agents.cast import Cast
 from sagebench.engine.agents.names import SCRIPTED_USER
 from sagebench.engine.agents.templates import Templates
@@ -15,12 +17,12 @@ from sagebench.engine.dialogue.panel import Panel
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.ujcs import CustomerMisled, score_journey
 from sagebench.engine.models.client import Account, Client
-from sagebench.engine.models.faults import CallFailed
+from sagebench.engine.models.faults import CallFailed, Fault
 from sagebench.engine.planning.cases import Case
 from sagebench.engine.planning.plan import Planned
 from sagebench.engine.scheduling.messages import Result
 from sagebench.engine.scheduling.setup import Setup
-from sagebench.engine.store.records import Dialogue, Exchange, JourneyScore, to_json, to_line
+from sagebench.engine.store.records import Dialogue, Exchange, JourneyScore, StoredAnswer, to_json, to_line
 
 CACHED_CASES = 512  # all models meet a case at about the same time
 
@@ -37,7 +39,8 @@ class Stages:
     def __init__(self, setup: Setup, clients: Mapping[str, Client]) -> None:
         self._setup = setup
         self._clients = clients
-        templates, sweep = Templates(setup.prompts), setup.sweep
+        self._templates = templates = Templates(setup.prompts)
+        sweep = setup.sweep
         self._casts = {
             name: Cast(casebook, sweep, templates, clients) for name, casebook in setup.plan.casebooks.items()
         }
@@ -120,6 +123,32 @@ class Stages:
         verdict = await self._panels[dialogue.scenario].judge(dialogue, turns, orjson.loads(item[1]), account)
         verdict.session = self._setup.session
         return Result(verdict.failure, to_line(verdict), dialogue.turns, verdict.error)
+
+    async def question(self, question: Question, account: Account) -> Result:
+        account.dialogue_id, account.turn = question.dialogue_id, question.turn
+        client, raw = self._clients[question.model], list[str]()
+        stored = StoredAnswer(
+            question.key,
+            self._setup.session,
+            question.purpose,
+            question.model,
+            account.dialogue_id,
+            account.turn,
+        )
+        request = client.request(question.temperature_of, question.schema)
+        messages = {"role": "system", "content": question.system}, {"role": "user", "content": question.text}
+        try:
+            answer = await ask(
+                client, question.purpose, request, messages, question.read, self._templates, account, raw
+            )
+            stored.answer = to_json(answer)
+        except Unreadable as problem:
+            stored.failure, stored.error = "unreadable", str(problem)
+        except CallFailed as failure:
+            overflow = failure.fault is Fault.CONTEXT_OVERFLOW
+            stored.failure, stored.error = "context_overflow" if overflow else "endpoint_error", str(failure)
+        stored.raw_output = raw[0] or None
+        return Result(stored.failure, to_line(stored), detail=stored.error)
 
     def _score(self, journey: Journey, transcript: Transcript, style: str) -> JourneyScore | None:
         if transcript.failure:

@@ -73,6 +73,9 @@ class History:
             if row["failure"] is None and row["model"] in models:
                 yield row["model"], (orjson.dumps(row), votes.pop(row["dialogue_id"], NO_VOTES))
 
+    def answers(self) -> dict[str, Any]:
+        return {key: orjson.loads(answer) for key, answer in self._rows("answers", "key", "answer") if answer}
+
     def spent_by_session(self, models: Mapping[str, Model]) -> dict[int, float]:
         """Calls that had no price when they were made count at today's."""
         spent: dict[int, float] = defaultdict(float)

@@ -9,9 +9,9 @@ from typing import Literal
 import orjson
 
 Json = str
-Table = Literal["dialogues", "verdicts", "calls"]
+Table = Literal["dialogues", "verdicts", "calls", "answers"]
 # A verdict is written after its dialogue, and a dialogue after its calls.
-TABLES: tuple[Table, ...] = ("calls", "dialogues", "verdicts")
+TABLES: tuple[Table, ...] = ("calls", "dialogues", "verdicts", "answers")
 
 GRADES = (
     "linguistic_quality",
@@ -30,7 +30,7 @@ def to_json(value: object) -> Json:
     return orjson.dumps(value).decode()
 
 
-def to_line(record: "Call | Dialogue | Verdict") -> bytes:
+def to_line(record: "Call | Dialogue | Verdict | StoredAnswer") -> bytes:
     """The form in which a record travels from an actor to the writer."""
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
@@ -40,7 +40,7 @@ class Call:
     """One HTTP attempt. The five token classes do not overlap; all are None if the server gave no usage."""
 
     session: int  # the how-manieth start of the run
-    role: str  # user | service | judge | preflight
+    role: str  # user | service | judge | preflight, or a question's purpose
     model: str  # the sweep's name for the model called
     endpoint: str
     dialogue_id: str | None
@@ -221,4 +221,25 @@ class Verdict(Ending):
     journey_failure: str | None = None
 
 
-RECORDS: dict[Table, type] = {"calls": Call, "dialogues": Dialogue, "verdicts": Verdict}
+@dataclass
+class StoredAnswer:
+    """One attempt at a keyed question. A key has at most one without a failure."""
+
+    key: str
+    session: int
+    purpose: str
+    model: str
+    dialogue_id: str | None
+    turn: int | None
+    failure: str | None = None  # endpoint_error | context_overflow | unreadable
+    error: str | None = None
+    answer: Json | None = None
+    raw_output: str | None = None
+
+
+RECORDS: dict[Table, type] = {
+    "calls": Call,
+    "dialogues": Dialogue,
+    "verdicts": Verdict,
+    "answers": StoredAnswer,
+}

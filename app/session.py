@@ -1,0 +1,115 @@
+"""One session on a run folder: lock it, see what is stored, and do the work on Ray."""
+
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from sagebench.cluster.driver import drive
+from sagebench.engine.errors import InputError
+from sagebench.engine.scheduling.coordinator import Coordinator
+from sagebench.engine.scheduling.progress import Ending, Observer, Progress
+from sagebench.engine.scheduling.setup import Selection
+from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.writer import Writer
+from sagebench.preparing import Prepared, check_budget
+
+_log = logging.getLogger("sagebench")
+
+
+@dataclass(frozen=True)
+class RunResult:
+    location: str
+    status: Ending
+    planned: int  # dialogues in the part of the plan that was asked for
+    done: int
+    failures: Mapping[str, int]  # in this session, by kind
+    errors: Mapping[str, str]  # the first of each kind
+    parked: Mapping[str, str]  # model -> reason
+    spent_usd: float  # as a budget counts it; without a budget, this session's alone
+
+
+class _Logger:
+    def note(self, text: str) -> None:
+        _log.info("%s", text)
+
+    def warn(self, text: str) -> None:
+        _log.warning("%s", text)
+
+    def update(self, progress: Progress) -> None:
+        """A program reads its progress from the run folder."""
+
+
+class Session:
+    def __init__(
+        self, folder: RunFolder, address: str | None, send_keys: bool, observer: Observer | None
+    ) -> None:
+        self._folder = folder
+        self._address = address
+        self._send_keys = send_keys
+        self._observer = observer or _Logger()
+
+    def run(self, prepare: Callable[[Manifest | None, History], Prepared]) -> RunResult:
+        folder, observer = self._folder, self._observer
+        _refuse_vanishing(folder.location)
+        history, prepared = History({}), None
+        if folder.stored_manifest() is None:  # bad input must leave no folder behind
+            prepared = prepare(None, history)
+            check_budget(prepared.setup, lambda _: None)
+        with ExitStack() as locked:
+            try:
+                locked.enter_context(folder.storage.writing())
+            except OSError as error:
+                raise InputError(f"Cannot write to {folder.location}: {error.strerror or error}.") from None
+            with ExitStack() as reading:
+                stored = folder.stored_manifest()
+                if stored or not prepared:
+                    history = History(reading.enter_context(folder.snapshot()).files)
+                    prepared = prepare(stored, history)
+                setup = prepared.setup
+                check_budget(setup, observer.warn)
+                for text in prepared.notes:
+                    observer.note(text)
+                for text in prepared.warnings:
+                    observer.warn(text)
+                task = prepared.task
+                if isinstance(task, Selection):
+                    history.find_unjudged(setup.panel)
+                writer = Writer(folder)
+                coordinator = Coordinator(setup, task, history, prepared.manifest, writer, observer)
+                writer.save_manifest(prepared.manifest)
+                if not (isinstance(task, Selection) and task.judge and history.unjudged_by):
+                    reading.close()  # so that compaction may delete what it replaces
+                progress = coordinator.progress
+                left = progress.total - progress.done
+                unit = "dialogues" if isinstance(task, Selection) else "questions"
+                observer.note(f"{_absolute(folder.location)}: {left:,} of {progress.total:,} {unit} to go.")
+                drive(coordinator, writer, self._address, self._send_keys)
+            if not coordinator.interrupted:
+                writer.compact()
+        progress = coordinator.progress
+        return RunResult(
+            folder.location,
+            coordinator.ending(),
+            progress.total,
+            progress.done,
+            dict(progress.failures),
+            progress.errors,
+            progress.parked,
+            progress.spent_usd,
+        )
+
+
+def _absolute(location: str) -> str:
+    return location if "://" in location else str(Path(location).resolve())
+
+
+def _refuse_vanishing(location: str) -> None:
+    if {"runtime_resources", "working_dir_files"} <= set(Path(_absolute(location)).parts):
+        raise InputError(
+            f"{location} resolves to {_absolute(location)}, inside the job's temporary working directory, which "
+            "Ray deletes. Give --out an absolute path on lasting storage, or an s3:// URI."
+        )
