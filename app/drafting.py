@@ -42,7 +42,6 @@ def draft_scenario(
     target: Path,
     given: SweepFile,
     rounds: int,
-    max_tokens: int | None,
     note: Callable[[str], None],
 ) -> Drafted:
     """The sweep's only service model drafts. Whatever can be refused is refused before the first call."""
@@ -61,10 +60,6 @@ def draft_scenario(
         async with open_session() as session:
             client = Client(model, Transport(model, session, os.environ), Unmetered(calls.append))
             request = client.request("service")
-            if max_tokens:
-                request["max_completion_tokens" if "max_completion_tokens" in request else "max_tokens"] = (
-                    max_tokens
-                )
 
             async def ask(messages: Sequence[Message]) -> Completion:
                 return await client.complete("service", request, messages, Account())

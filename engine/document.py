@@ -2,22 +2,21 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.textfile import read_text
+from sagebench.engine.yaml_tree import compose
 
 MAX_BYTES = 2_000_000
-MAX_VALUES = 500_000  # counted after aliases are expanded
 SHOWN_PROBLEMS = 20
 
 Location = tuple[str | int, ...]
@@ -41,7 +40,8 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 context = {"key": key, "hint": suggest(key, cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", context)
-        return {key: value for key, value in data.items() if value is not None}
+        keywords = _keywords(cls)
+        return {key: _respelled(value, keywords.get(key)) for key, value in data.items() if value is not None}
 
 
 S = TypeVar("S", bound=Section)
@@ -73,6 +73,8 @@ class Document:
             at = (*location, details["ctx"]["key"])
         elif kind == "missing":
             location, message = location[:-1], f"'{location[-1]}' is missing."
+        elif kind == "too_long" and "actual_length" in details["ctx"]:
+            message = f"has more than the limit of {details['ctx']['max_length']:,} entries."
         elif kind != "value_error":
             if kind in ("model_type", "dict_type"):
                 message = "Input should be a mapping of keys to values"
@@ -88,23 +90,15 @@ def refusal(problems: Sequence[str]) -> InputError:
     return InputError("\n".join(shown))
 
 
-def read_document(path: Path) -> Document:
-    return parse_document(read_text(path, MAX_BYTES), str(path))
+def read_document(path: Path, most_entries: Mapping[str, int] | None = None) -> Document:
+    return parse_document(read_text(path, MAX_BYTES), str(path), most_entries)
 
 
-def parse_document(text: str, name: str) -> Document:
+def parse_document(text: str, name: str, most_entries: Mapping[str, int] | None = None) -> Document:
+    """`most_entries` limits top-level sections. Reading stops there, as a large file is slow to parse."""
     document = Document(name, {})
-    try:
-        root = YAML(typ="safe", pure=True).compose(_spaces_for_indents(text))
-        data = None if root is None else _Converter(document).convert(root, ())
-    except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        cause = ", ".join(part for part in (error.context, error.problem) if part)
-        raise InputError(f"{name}:{mark.line + 1}: not valid YAML or JSON: {cause}.") from None
-    except YAMLError as error:
-        raise InputError(f"{name}: not a YAML or JSON file: {str(error).splitlines()[0]}.") from None
-    except RecursionError:
-        raise InputError(f"{name}: nested too deeply, or an alias refers to itself.") from None
+    root = compose(text, name, most_entries or {})
+    data = None if root is None else _Converter(document).convert(root, ())
     if not isinstance(data, dict):
         found = "nothing" if data is None else _brief(data)
         raise InputError(f"{name}: expected a mapping of keys to values, found {found}.")
@@ -113,12 +107,25 @@ def parse_document(text: str, name: str) -> Document:
     return document
 
 
-def _spaces_for_indents(text: str) -> str:
-    """YAML forbids tabs as indents. They are unambiguous in JSON, and where no line is indented by spaces."""
-    text = re.sub(r"(?m)[ \t]+$", "", text)
-    if text.lstrip().startswith("{") or not re.search(r"(?m)^ +[^ #]", text):
-        return re.sub(r"(?m)^\t+", lambda tabs: "    " * len(tabs[0]), text)
-    return text
+@cache
+def _keywords(section: type[Section]) -> dict[str, dict[str, str]]:
+    """For each key that takes one of a few words: those, by their lower case."""
+
+    def words(annotation: object) -> Iterator[str]:
+        for part in get_args(annotation):
+            if get_origin(annotation) is not Literal:
+                yield from words(part)
+            elif isinstance(part, str):
+                yield part
+
+    found = {key: list(words(each.annotation)) for key, each in section.model_fields.items()}
+    return {key: {word.casefold(): word for word in known} for key, known in found.items() if known}
+
+
+def _respelled(value: Any, words: Mapping[str, str] | None) -> Any:
+    if words and isinstance(value, list):
+        return [_respelled(each, words) for each in value]
+    return words.get(value.casefold(), value) if words and isinstance(value, str) else value
 
 
 def _brief(value: object) -> str:
@@ -131,12 +138,8 @@ class _Converter:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._values = 0
 
     def convert(self, node: Node, location: Location) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES:
-            raise InputError(f"{self._document.name}: expands to more than {MAX_VALUES:,} values.")
         if location:
             self._document.lines.setdefault(location, node.start_mark.line + 1)
         if isinstance(node, MappingNode):

@@ -6,6 +6,7 @@ from sagebench.engine.document import read_document
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.procedure.schema import MAX_NODES
 
 SAGE_SCENARIOS = (
     "airline_refund",
@@ -37,4 +38,4 @@ def scenario_path(name: str | Path, base: Path = Path()) -> Path:
 
 def load_scenario(name: str | Path, base: Path = Path()) -> Scenario:
     """Reads and checks a scenario, given as a bundled id or a path."""
-    return checked_scenario(read_document(scenario_path(name, base)))
+    return checked_scenario(read_document(scenario_path(name, base), {"nodes": MAX_NODES}))

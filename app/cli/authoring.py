@@ -113,8 +113,13 @@ def draft(
     from sagebench.sweepfile import Flags, SweepFile
 
     # The sweep's other agents must not draw --base-url to themselves.
-    given = SweepFile(sweep, Flags({"service": [model], "user": None, "judges": None}, base_url, api_key_env))
-    result = draft_scenario(policy, _target(policy, out), given, rounds, max_tokens, terminal.note)
+    given = SweepFile(
+        sweep,
+        Flags(
+            {"service": [model], "user": None, "judges": None}, base_url, api_key_env, max_tokens=max_tokens
+        ),
+    )
+    result = draft_scenario(policy, _target(policy, out), given, rounds, terminal.note)
     cost = "unknown, for want of a price or of usage" if result.cost_usd is None else dollars(result.cost_usd)
     terminal.note(f"Calls: {len(result.calls)}. Cost: {cost}.")
     if result.draft.problem or result.path is None:

@@ -50,6 +50,8 @@ class Resolver:
         value = fact.read(given)
         if value is None and fold(given) in _YES_NO:
             value = fact.read(_YES_NO[fold(given)])
+        if value is None and isinstance(given, bool):
+            value = fact.read("yes" if given else "no")
         if value is not None:
             return value
         self.report(at, fact.complaint(given))

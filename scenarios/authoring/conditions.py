@@ -62,6 +62,11 @@ def tidy(text: str) -> str:
     return "\n".join(filter(None, lines))
 
 
+def as_written(text: str) -> str:
+    """For texts that are only shown: on one line, and otherwise as they are."""
+    return " ".join(re.sub("[\u200b\ufeff]", "", text).split())
+
+
 def is_any(text: str) -> bool:
     return fold(text) in _ANY
 
@@ -71,7 +76,7 @@ def is_otherwise(text: str) -> bool:
 
 
 def yes_or_no(text: str) -> bool | None:
-    return _YES_NO.get(fold(text))
+    return _YES_NO.get(fold(text).rstrip("."))
 
 
 def plain_value(text: str) -> Value:
@@ -184,7 +189,7 @@ def _read_choices(column: Column, cells: Mapping[Place, str]) -> None:
     values: dict[str, Value] = {}
 
     def listed(text: str) -> list[Value]:
-        return [plain_value(part) for part in _LIST.split(text) if part]
+        return [plain_value(value) for part in _LIST.split(text) if (value := part.rstrip(".。"))]
 
     def named(text: str) -> tuple[Value, ...]:
         return tuple(dict.fromkeys(values.setdefault(fold(value), value) for value in listed(text)))
@@ -200,7 +205,9 @@ def _read_choices(column: Column, cells: Mapping[Place, str]) -> None:
         values.setdefault(OTHER, OTHER)
     column.fact = Fact(name, "choice", tuple(values.values()))
     for place, text in cells.items():
-        if re.fullmatch(r"\d+,\d+", text):
+        if not listed(text):
+            column.problems[place] = f"{text!r} is no value. Leave the cell blank for any."
+        elif re.fullmatch(r"\d+,\d+", text):
             column.problems[place] = (
                 f"{text!r} may be one number or a list. Write a point, or a space after the comma."
             )

@@ -12,6 +12,8 @@ from sagebench.scenarios.authoring.conditions import BadCell, Column, number_tes
 from sagebench.scenarios.authoring.wording import fact_entry
 from sagebench.scenarios.authoring.writing import identifier
 
+LONGEST_ACRONYM = 4
+
 _MARK = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]")
 _ROLES = {"record": "record", "记录": "record", "output": "output", "输出": "output", "ignore": "ignore"}
 
@@ -50,6 +52,8 @@ class Heading:
             return mark[0] if ", ".join(kept) == mark[1] else f" ({', '.join(kept)})" if kept else ""
 
         heading.text = _MARK.sub(take, " ".join(tidy(written).split())).strip()
+        if heading.text.isupper() and len(heading.text) > LONGEST_ACRONYM:
+            heading.text = heading.text.capitalize()
         return heading
 
     @property

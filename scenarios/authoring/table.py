@@ -92,7 +92,10 @@ class _Rules:
             seen.add(heading.name)
         # Exports of long tables repeat the headings on each page.
         self._rows = {
-            row.number: [tidy(cell) for cell in row.cells]
+            row.number: [
+                tidy(cell) if heading.role in ("field", "record") else conditions.as_written(cell)
+                for heading, cell in zip(headings, row.cells, strict=True)
+            ]
             for row in table.rows
             if list(map(fold, row.cells)) != list(map(fold, table.header))
         }
@@ -155,8 +158,9 @@ class _Rules:
         ((_, written),) = self._cells("action")
         self._stop((row, f"row {row} has no action.") for row, text in written.items() if is_any(text))
         spellings: dict[str, str] = {}
-        names = {row: " ".join(text.split()) for row, text in written.items()}
-        names = {row: spellings.setdefault(fold(text), text) for row, text in names.items()}
+        names = {
+            row: spellings.setdefault(fold(tidy(text)).rstrip("."), text) for row, text in written.items()
+        }
         actions = dict.fromkeys(names.values(), "")
         for _, texts in self._cells("meaning"):
             for row, text in texts.items():

@@ -284,3 +284,16 @@ TEXTS = st.text(max_size=8).map(str.strip) | st.sampled_from(
 def test_written_yaml_reads_back_unchanged(section):
     data = {"fields": section, "nodes": {"n": {"branches": [section]}}}
     assert json.dumps(parse_document(as_yaml(data, ["a\nb: c"]), "written").data) == json.dumps(data)
+
+
+@pytest.mark.parametrize(("language", "name", "nodes"), [("csv", "desk.csv", 3), ("mermaid", "desk.mmd", 3)])
+def test_the_examples_in_the_docs_import(tmp_path, language, name, nodes):
+    example = (ROOT / "docs/authoring.md").read_text().partition(f"```{language}\n")[2].partition("```")[0]
+    assert len(imported(tmp_path, example, name).nodes) == nodes
+
+
+def test_a_period_and_capitals_change_nothing_and_descriptions_stay_as_written(tmp_path):
+    table = "REQUEST,Action,Action description\nreturn.,Refund,Up to 45 ㎡.\nrepair,Fix,\nRETURN,refund.,\n"
+    scenario = imported(tmp_path, table)
+    assert scenario.actions == {"Refund": "Up to 45 ㎡.", "Fix": ""}
+    assert scenario.fields["request"].phrases["return"][0] == "My request: return."

@@ -131,7 +131,7 @@ def test_routes_and_trace_follow_loops_and_show_calls(cli, loop):
 def test_pictures_hold_every_node_and_arrow(cli, loop):
     svg = ElementTree.fromstring(cli("scenario", "show", loop, "--format", "svg").stdout)
     texts = [text.text for text in svg.findall(".//{*}text")]
-    assert {"verify", "go to verify", "unlock", "refuse", "after 2 attempts"} <= set(texts)
+    assert {"verify", "back to verify", "unlock", "refuse", "after 2 attempts"} <= set(texts)
     shapes = read_flowchart(cli("scenario", "show", loop, "--format", "mermaid").stdout, "shown")
     assert [(arrow.label, shapes[arrow.to].text) for arrow in shapes["n1"].arrows] == [
         ("right is false", "verify"),
