@@ -76,7 +76,11 @@ class Cli:
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     def start(self, *arguments, env=None, embedded=False, **options):
-        cluster = self._shared_ray() if arguments[:1] in (("run",), ("rejudge",)) and not embedded else {}
+        cluster = (
+            self._shared_ray()
+            if arguments[:1] in (("run",), ("rejudge",), ("synth",)) and not embedded
+            else {}
+        )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         environment = os.environ | cluster | (env or {})
         return subprocess.Popen(

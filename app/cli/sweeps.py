@@ -227,6 +227,11 @@ def _conclude(result: "RunResult") -> None:
         from sagebench.cli.summary import print_summary
 
         print_summary(result.location)
+    exit_as(result)
+
+
+def exit_as(result: "RunResult") -> None:
+    """Says what failed and what is left, and exits with the code for that."""
     for kind, error in result.errors.items():
         terminal.note(f"{result.failures[kind]:,} x {kind}, the first: {error}")
     left = f"{result.planned - result.done:,} of {result.planned:,} dialogues are left"

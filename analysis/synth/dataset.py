@@ -1,0 +1,171 @@
+"""From a run to a data set, in two passes: the first chooses, and the second writes. No model is called."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import orjson
+
+from sagebench.analysis.connection import open_run
+from sagebench.analysis.sources import is_baseline
+from sagebench.analysis.synth import files
+from sagebench.analysis.synth.card import Settings, Tally, data_card
+from sagebench.analysis.synth.confirming import Drop, fault_of
+from sagebench.analysis.synth.corrupting import Corrupter
+from sagebench.analysis.synth.replaying import Message, Replayer, Step, examples
+from sagebench.analysis.synth.selecting import Cell, Originals, balanced, split_of
+from sagebench.analysis.synth.stored import VIEWS, Stored, stored_dialogues
+from sagebench.engine.agents.templates import Templates
+from sagebench.engine.document import Document
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store.manifest import Manifest
+
+WRONG_ANSWERS = 3  # for one context, at most
+
+
+def teachers_among(service: Sequence[str], named: Sequence[str]) -> list[str]:
+    """Beside a model, a baseline teaches only if it is named."""
+    for name in named:
+        if name not in service:
+            raise InputError(f"--teacher {name}: no such service agent. {suggest(name, service)}")
+    return list(dict.fromkeys(named)) or [name for name in service if not is_baseline(name)] or list(service)
+
+
+def build_dataset(run: str, folder: Path, settings: Settings) -> Tally:
+    manifest = RunFolder(run).manifest()
+    tally = Tally(teachers_among(manifest.service, settings.teachers))
+    connection = open_run(run, needed_by=VIEWS)
+    with asyncio.Runner() as runner, files.replacing(folder) as scratch:
+        builder = _Builder(manifest, settings, tally, runner)
+        kept = builder.choose(stored_dialogues(connection))
+        with ExitStack() as held:
+            chat, pairs = files.Rows(scratch, "chat", held), files.Rows(scratch, "preferences", held)
+            for dialogue in stored_dialogues(connection):
+                if dialogue.dialogue_id in kept:
+                    builder.write(dialogue, chat, pairs)
+        (scratch / files.CARD).write_text(data_card(manifest, settings, tally), "utf-8")
+    return tally
+
+
+class _Builder:
+    def __init__(self, manifest: Manifest, settings: Settings, tally: Tally, runner: asyncio.Runner) -> None:
+        self._settings = settings
+        self._tally = tally
+        templates = Templates(manifest.prompts)
+        self._replayers = {
+            name: Replayer(
+                build_scenario(Document(name, data)), templates, manifest.sweep["max_turns"], runner
+            )
+            for name, data in manifest.scenarios.items()
+        }
+        self._corrupters = {
+            name: Corrupter(each.scenario, each.toolbox) for name, each in self._replayers.items()
+        }
+        self._wrong: dict[bytes, dict[bytes, tuple[str, Message]]] = defaultdict(
+            dict
+        )  # by context, then answer
+        self._paired: set[bytes] = set()
+        tally.cells = Counter({Cell(*(row[key] for key in Cell._fields)): 0 for row in manifest.plan})
+        tally.planned = (
+            sum(row["dialogues"] for row in manifest.plan)
+            * len(manifest.sweep["agent_styles"])
+            * len(manifest.service)
+        )
+
+    def choose(self, dialogues: Iterator[Stored]) -> set[str]:
+        settings, tally = self._settings, self._tally
+        originals = Originals(settings.similarity)
+        cells: dict[Cell, list[str]] = defaultdict(list)
+        for dialogue in dialogues:
+            tally.dialogues += 1
+            drop = fault_of(dialogue, self._replayers[dialogue.scenario].scenario, settings.min_chat)
+            if drop in (Drop.wrong_turn, Drop.wrong_call, Drop.wrong_outcome):
+                self._note_wrong_answers(dialogue)
+            if dialogue.model not in tally.teachers:
+                drop = Drop.not_a_teacher
+            # On another route the same words call for another answer, which is worth learning.
+            group = dialogue.scenario, dialogue.route, dialogue.setback, dialogue.agent_style
+            if drop is None and not originals.admit(group, _words(dialogue)):
+                drop = Drop.near_duplicate
+            if drop is None:
+                cell = Cell(dialogue.scenario, dialogue.case_kind, dialogue.route, dialogue.intensity)
+                cells[cell].append(dialogue.dialogue_id)
+            else:
+                tally.dropped[drop] += 1
+        kept = balanced(cells, settings.per_cell)
+        tally.cells.update({cell: len(members) for cell, members in kept.items()})
+        tally.dropped[Drop.surplus] = sum(map(len, cells.values())) - tally.cells.total()
+        return {member for members in kept.values() for member in members}
+
+    def write(self, dialogue: Stored, chat: files.Rows, pairs: files.Rows) -> None:
+        tally, split = self._tally, split_of(dialogue.case_id, self._settings.test_share)
+        names = (
+            "dialogue_id",
+            "case_id",
+            "agent_style",
+            "scenario",
+            "route",
+            "intent",
+            "intensity",
+            "case_kind",
+        )
+        origin = {
+            "split": split,
+            "teacher": dialogue.model,
+            **{name: getattr(dialogue, name) for name in names},
+        }
+        steps = self._replayers[dialogue.scenario].steps(dialogue)
+        tally.kept[split] += 1
+        tally.cases[split].add(dialogue.case_id)
+        tally.turns += len(dialogue.exchanges)
+        tally.judged_turns += len(dialogue.scores or ())
+        for example in examples(steps):
+            chat.add(origin, example)
+            tally.examples[split] += 1
+        for step, source, by, wrong in self._pairs(dialogue, steps):
+            row: dict[str, Any] = {"prompt": step.context, "chosen": [step.answer], "rejected": [wrong]}
+            row |= {"tools": step.tools} if step.tools else {}
+            pairs.add(origin, row | {"rejected_source": source, "rejected_by": by})
+            tally.pairs[split] += 1
+            tally.sources[source, by] += 1
+
+    def _note_wrong_answers(self, dialogue: Stored) -> None:
+        for step in self._replayers[dialogue.scenario].steps(dialogue):
+            if step.right is False and len(known := self._wrong[step.key]) < WRONG_ANSWERS:
+                known.setdefault(_decision(step.answer), (dialogue.model, step.answer))
+
+    def _pairs(self, dialogue: Stored, steps: Sequence[Step]) -> Iterator[tuple[Step, str, str, Message]]:
+        """Two cases can begin alike, so each context is used once. That keeps it on one side of the split."""
+        unused = {key: step for step in steps if step.right and (key := step.key) not in self._paired}
+        for key, step in list(unused.items()):
+            for decision, (model, wrong) in self._wrong.get(key, {}).items():
+                if decision != _decision(step.answer):  # judges may have read one context in two ways
+                    self._paired.add(key)
+                    unused.pop(key, None)
+                    yield step, "baseline" if is_baseline(model) else "model", model, wrong
+        random, record = Random(dialogue.dialogue_id), orjson.loads(dialogue.record)
+        for key in random.sample(list(unused), len(unused)) if self._settings.corruptions else ():
+            if made := self._corrupters[dialogue.scenario].corrupt(unused[key], record, random):
+                self._paired.add(key)
+                yield unused[key], "rule", *made
+                return
+
+
+def _words(dialogue: Stored) -> str:
+    return " ".join(f"{exchange['user_text']} {exchange['reply_text']}" for exchange in dialogue.exchanges)
+
+
+def _decision(answer: Message) -> bytes:
+    """An answer without its wording."""
+    decided = answer.get("tool_calls")
+    if decided is None:
+        stated = {key.casefold(): value for key, value in orjson.loads(answer["content"]).items()}
+        parts = stated.get("finals") or stated["classification_output"]
+        decided = {key: value for key, value in parts.items() if value is not None}
+    return orjson.dumps(decided, option=orjson.OPT_SORT_KEYS).lower()

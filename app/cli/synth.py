@@ -1,0 +1,119 @@
+"""`sagebench synth`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sagebench.cli import sweeps, terminal
+from sagebench.cli.exits import Exit
+from sagebench.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from sagebench.analysis.synth.card import Tally
+    from sagebench.session import RunResult
+    from sagebench.sweepfile import Flags
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(synth)
+
+
+def synth(
+    context: typer.Context,
+    out: Annotated[str, typer.Option(metavar="FOLDER", help="For the data set, and its run in run/.")],
+    sweep: sweeps.SweepPath = None,
+    stored: Annotated[
+        str | None, typer.Option("--from", metavar="RUN", help="Use this run as it is, and call no model.")
+    ] = None,
+    teacher: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Learn only from this service agent; repeatable."),
+    ] = None,
+    test_share: Annotated[float, typer.Option(min=0, max=1, help="The share of cases to hold out.")] = 0.1,
+    min_chat: Annotated[float, typer.Option(min=0, max=0.9, help="The least chat score to keep.")] = 0.6,
+    similarity: Annotated[float, typer.Option(min=0.1, max=1, help="From here on, a near duplicate.")] = 0.8,
+    per_cell: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most for each route and intensity.")
+    ] = None,
+    corruptions: Annotated[bool, typer.Option(help="Also make wrong answers by rule.")] = True,
+    model: sweeps.Models = None,
+    user: sweeps.User = None,
+    judge: sweeps.Judges = None,
+    scenario: sweeps.Scenarios = None,
+    base_url: sweeps.BaseUrl = None,
+    api_key_env: sweeps.KeyEnv = None,
+    json_schema: sweeps.JsonSchema = False,
+    max_tokens: sweeps.MaxTokens = None,
+    strategy: sweeps.Strategy = None,
+    cases: sweeps.Cases = None,
+    repeats: sweeps.Repeats = None,
+    intensities: sweeps.Intensities = None,
+    mode: sweeps.Mode = None,
+    agent_style: sweeps.Styles = None,
+    max_turns: sweeps.MaxTurns = None,
+    seed: sweeps.Seed = None,
+    concurrency: sweeps.Concurrency = None,
+    workers: sweeps.Workers = None,
+    budget_usd: sweeps.Budget = None,
+    address: sweeps.Address = None,
+    send_keys: sweeps.SendKeys = False,
+) -> None:
+    """Make training data from the dialogues that the rule engine and judges confirm. The same command resumes."""
+    from sagebench.analysis.synth.card import Settings
+    from sagebench.analysis.synth.dataset import build_dataset
+    from sagebench.analysis.synth.files import CARD, refuse_foreign_files
+    from sagebench.sweepfile import Flags
+
+    if "://" in out:
+        raise InputError("--out must be a local folder. A run in a bucket can be read with --from.")
+    folder, flags = Path(out), sweeps.flags_of(context)
+    refuse_foreign_files(folder)
+    if stored and (sweep or flags != Flags()):
+        raise InputError("--from calls no model, so it takes no sweep and none of its options.")
+    result = None
+    if stored is None:
+        stored = str(folder / "run")
+        result = _hold_dialogues(sweep, flags, stored, teacher or [], address, send_keys)
+        if result.status in ("interrupted", "nothing_ran"):
+            sweeps.exit_as(result)
+    settings = Settings(teacher or (), test_share, min_chat, similarity, per_cell, corruptions)
+    tally = build_dataset(stored, folder, settings)
+    _print_tally(tally, folder / CARD)
+    if result and result.status != "done":
+        sweeps.exit_as(result)
+    if tally.unfinished:
+        terminal.warn(f"The run holds only {tally.dialogues:,} of its {tally.planned:,} planned dialogues.")
+    if not tally.kept:
+        terminal.fail("No dialogue was kept, so the files are empty.")
+    raise typer.Exit(Exit.DONE if tally.kept and not tally.unfinished else Exit.INCOMPLETE)
+
+
+def _hold_dialogues(
+    sweep: str | None, flags: "Flags", run: str, teachers: list[str], address: str | None, send_keys: bool
+) -> "RunResult":
+    from sagebench.analysis.synth.dataset import teachers_among
+    from sagebench.cli.watching import Watcher
+    from sagebench.running import run_sweep
+    from sagebench.sweepfile import SweepFile
+    from sagebench.synthesising import teaching_flags
+
+    teachers_among(SweepFile(sweep, flags).sweep.service, teachers)  # a typo must show before any spending
+    flags = teaching_flags(sweep, flags)
+    with Watcher() as watcher:
+        return run_sweep(sweep, run, address=address, send_keys=send_keys, flags=flags, observer=watcher)
+
+
+def _print_tally(tally: "Tally", card: Path) -> None:
+    from sagebench.analysis.sources import is_baseline
+    from sagebench.analysis.synth.confirming import Drop
+    from sagebench.analysis.synth.selecting import SPLITS
+
+    terminal.say(f"Kept {tally.kept.total():,} of {tally.dialogues:,} dialogues. See {card}.")
+    headers = ("split", "dialogues", "chat examples", "preference pairs")
+    sizes = ((split, tally.kept[split], tally.examples[split], tally.pairs[split]) for split in SPLITS)
+    terminal.print_table(headers, sizes, right=headers[1:])
+    for drop in filter(tally.dropped.get, Drop):
+        terminal.say(f"Dropped {tally.dropped[drop]:,}: {drop.value}")
+    for name in filter(is_baseline, tally.teachers):
+        terminal.warn(f"The teacher {name} is a baseline, not a model: its replies are filled-in templates.")
