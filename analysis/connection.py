@@ -5,7 +5,7 @@ import re
 import tempfile
 import weakref
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import duckdb
 
@@ -21,6 +21,8 @@ Connection = duckdb.DuckDBPyConnection
 
 VIEWS = sorted(name for name in (*MANIFEST_TABLES, "weights", *view_statements()) if "." not in name)
 
+# Reading ahead and caching serve remote files. For small local ones they are overhead.
+_FOR_LOCAL_FILES = ("async_threads = 0", "read_ahead_depth = 0", "enable_external_file_cache = false")
 _LISTS_VIEWS = re.compile(r"\b(show|information_schema|duckdb_\w+|sqlite_\w+|pg_\w+|pragma|export)\b")
 
 
@@ -63,6 +65,9 @@ def _connect(spill_folder: str) -> duckdb.DuckDBPyConnection:
         }
     )
     connection.execute("SET enable_progress_bar = false; CREATE SCHEMA internal")
+    for setting in _FOR_LOCAL_FILES:
+        with suppress(duckdb.CatalogException):  # an older DuckDB has neither the setting nor its cost
+            connection.execute(f"SET {setting}")
     return connection
 
 

@@ -135,7 +135,9 @@ def _stored(sources: Sequence[Source], table: Table) -> str:
     scans = []
     for source in sources:
         shown = f", panel = {literal(source.panel)} AS shown" if table == "verdicts" else ""
-        files = file_list(source.snapshot.files[table])
+        # DuckDB plans its joins by the size of the first file, and a table's first part has no rows.
+        paths = source.snapshot.files[table]
+        files = file_list([*paths[1:], paths[0]])
         scans.append(
             f"SELECT {literal(source.run)} AS run, *{shown} "
             f"FROM read_parquet({files}, hive_partitioning = false)"

@@ -13,10 +13,10 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 
 
 @contextmanager
-def chromium():
+def chromium(*options):
     installed = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=installed, args=[*_QUIET, "--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=installed, args=[*_QUIET, "--disable-gpu", *options])
 
 
 class Tab:
