@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, groupby
+from itertools import groupby
 from typing import Any
 
 from sagebench.engine.errors import InputError
@@ -15,6 +15,7 @@ from sagebench.scenarios.authoring.conditions import Column, demand
 
 MAX_SPLITS = 10_000
 NAMED_ROWS = 4
+NAMED_GAPS = 15
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,26 @@ class DecisionTree:
         return not isinstance(self._root, _Question)
 
     def conflicts(self, rows: Sequence[int]) -> Iterator[tuple[int, str]]:
-        for first, second in combinations(rows, 2):
-            one, other = self._outcomes[first], self._outcomes[second]
-            if one != other and (both := intersect(self._boxes[first], self._boxes[second])) is not None:
-                where = self._describe(both)
-                yield second, f"rows {first} and {second} conflict where {where}: {one} against {other}."
+        """For each row, its first conflict with an earlier one."""
+        for index, second in enumerate(rows):
+            for first in rows[:index]:
+                one, other = self._outcomes[first], self._outcomes[second]
+                if one != other and (both := intersect(self._boxes[first], self._boxes[second])) is not None:
+                    where = self._describe(both)
+                    yield second, f"rows {first} and {second} conflict where {where}: {one} against {other}."
+                    break
 
     def gaps(self) -> Iterator[tuple[int, str]]:
         """Each with the nearest row."""
         seen: set[_Question] = set()
+        named = 0
         stack: list[tuple[_Tree, Box]] = [(self._root, {})]
         while stack:
             tree, box = stack.pop()
             if tree is None:
+                if (named := named + 1) > NAMED_GAPS:
+                    yield max(self._outcomes), "further rows are missing."
+                    return
                 misses = {
                     row: [not mask & own.get(name, -1) for name, mask in box.items()]
                     for row, own in self._boxes.items()
@@ -98,12 +106,14 @@ class DecisionTree:
         visit(self._root, "")
         uses = Counter(question.fact for question in reached)
         names: dict[_Tree, str] = {}
+        taken: set[str] = set()
         for question in reached:
             name, number = question.fact, 1
-            while name in names.values():
+            while name in taken:
                 number += 1
                 name = f"{question.fact}_{number}"
             names[question] = name
+            taken.add(name)
         nodes = {}
         for question, answer in reached.items():
             heading = self._columns[question.fact].heading
@@ -181,7 +191,8 @@ class DecisionTree:
         def one(name: str, mask: int) -> str:
             heading = self._columns[name].heading
             tests = (Test(heading, t.one_of, t.none_of, t.bounds) for t in self._tests(name, mask))
-            return " or ".join(describe_condition(Branch(when=(test,))) for test in tests)
+            parts = [describe_condition(Branch(when=(test,))) for test in tests]
+            return parts[0] if len(parts) == 1 else f"({' or '.join(parts)})"
 
         return " and ".join(one(name, mask) for name, mask in box.items()) or "anything holds"
 

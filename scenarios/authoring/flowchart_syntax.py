@@ -61,6 +61,7 @@ def read_flowchart(text: str, name: str) -> dict[str, Shape]:
             raise InputError(
                 f"{name}:{number}: the line is longer than the limit of {MAX_LINE:,} characters."
             )
+        line = " ".join(line.split())  # long runs of spaces would make the patterns slow
         while line := line.strip().lstrip("; \t"):
             if looks := _LOOKS.match(line):
                 line = line[looks.end() :]

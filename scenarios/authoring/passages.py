@@ -8,7 +8,7 @@ from dataclasses import dataclass
 MIN_QUOTE = 8  # letters and digits; anything shorter is found in any text
 
 _BLOCK_START = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)]\s|\|)")
-_NO_RULE = re.compile(r"\s*(?:#{1,6}\s.*|[-=*_|:\s]*|```.*)")
+_NO_RULE = re.compile(r"#{1,6}\s.*|[-=*_|:\s]*|```.*")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\s]|\s*$)|[。！？]|$)", re.DOTALL)  # noqa: RUF001
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
@@ -71,7 +71,7 @@ def _passages(text: str) -> Iterator[Passage]:
     blocks: list[tuple[int, list[str]]] = []
     continues = False
     for number, line in enumerate(text.split("\n"), 1):
-        if _NO_RULE.fullmatch(line):
+        if _NO_RULE.fullmatch(line.strip()):
             continues = False
         elif (marker := _BLOCK_START.match(line)) or not continues:
             blocks.append((number, [line[marker.end() :] if marker else line]))

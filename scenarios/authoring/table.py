@@ -170,7 +170,7 @@ class _Rules:
             values: dict[str, Value] = {}
             for row, text in texts.items():
                 if not is_any(text):
-                    value = conditions.plain_value(text)
+                    value = conditions.plain_value(tidy(text))
                     output = heading.name, values.setdefault(fold(value), value)
                     outcomes[row] = replace(outcomes[row], outputs=(*outcomes[row].outputs, output))
         return outcomes, actions

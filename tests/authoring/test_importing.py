@@ -176,13 +176,14 @@ def test_a_faulty_table_is_named_by_its_rows(tmp_path, old, new, expected):
             TABLE.replace(",no,", ",NO,").replace(",yes,Refund", ",Y,REFUND").replace("return,>", "Return,>"),
             {},
         ),
+        (TABLE.replace("100", "\uff11\uff10\uff10").replace("half", "\uff48alf"), {}),
         (TABLE.replace(",,Escalate", ",any,Escalate").replace(">=", "\u2265\u00a0"), {}),
         (
             TABLE.replace(" (record)", "").replace(" (output)", "").replace("Action", "Do"),
             {"record": ["amount"], "outputs": ["SHARE"], "action": "do"},
         ),
     ],
-    ids=["windows", "utf-16 tabs", "semicolons", "title", "letter case", "signs", "options"],
+    ids=["windows", "utf-16 tabs", "semicolons", "title", "letter case", "full width", "signs", "options"],
 )
 def test_tables_as_people_save_them_read_the_same(tmp_path, content, options):
     clean, other = imported(tmp_path, TABLE), imported(tmp_path, content, **options)
