@@ -50,7 +50,11 @@ def _runs(source: Source) -> Rows:
 
 def _headline(manifest: Manifest) -> str:
     """The score that the run is ranked by."""
-    return "ujcs" if manifest.sweep["mode"] == "tools" else "overall"
+    if manifest.sweep["mode"] == "tools":
+        return "ujcs"
+    if any(data.get("graphless") for data in manifest.scenarios.values()):
+        return "chat"
+    return "success" if manifest.plain else "overall"
 
 
 def _critical_values(source: Source) -> Rows:

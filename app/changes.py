@@ -50,6 +50,12 @@ def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> I
         return
     for key in ("max_turns", "max_tool_calls"):
         yield from _differences(key, before.sweep[key], now.sweep[key])
+    for key in ("tactics", "profiles", "language", "knowledge", "retrieval", "writer"):
+        yield from _differences(key, before.customers[key], now.customers[key])
+    if before.customers["knowledge"]:  # pieces are shared out among the targets that it picks
+        yield from _differences(
+            "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
+        )
     yield from _differences("user", before.user, now.user)
     for name in (name for name in before.prompts if not name.startswith("judge")):
         yield from _differences(f"{name} prompt", before.prompts[name], now.prompts[name])
@@ -62,8 +68,12 @@ def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> I
 def _shrinkage(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     if not set(before["agent_styles"]) <= set(now["agent_styles"]):
         yield f"agent_styles: {_shown(before['agent_styles'])} -> {_shown(now['agent_styles'])} (it may only grow)"
+    was, wanted = (sweep["customers"]["grounding"] for sweep in (before, now))
+    if not set(was) <= set(wanted):
+        yield f"customers.grounding: {_shown(was)} -> {_shown(wanted)} (it may only grow)"
     old, new = before["sampling"], now["sampling"]
     kept = {
+        "only_cases": new["only_cases"] == old["only_cases"],
         "kinds": new["kinds"] == old["kinds"],
         "cases": new["cases"] >= old["cases"],
         "repeats": new["repeats"] >= old["repeats"],

@@ -1,7 +1,7 @@
 """From a sweep, and the run that it may continue, to the setup and manifest of a session."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from hashlib import blake2b
 from importlib.metadata import version
@@ -25,10 +25,20 @@ from sagebench.engine.scheduling.inquiry import Inquiry
 from sagebench.engine.scheduling.setup import Selection, Setup
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
+from sagebench.grounding import ground
 from sagebench.sweepfile import SweepFile
 
 # What a new panel leaves as the run has it.
-_OF_THE_RUN = ("seed", "sampling", "max_turns", "max_tool_calls", "mode", "agent_styles", "scenarios")
+_OF_THE_RUN = (
+    "customers",
+    "seed",
+    "sampling",
+    "max_turns",
+    "max_tool_calls",
+    "mode",
+    "agent_styles",
+    "scenarios",
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Prepared:
     task: Selection | Inquiry
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)  # to be stored before the manifest
 
 
 def prepare_run(
@@ -53,14 +64,7 @@ def prepare_run(
 
     named = given.scenarios()
     scenarios = {name: scenario for name, (scenario, _) in named.items()}
-    if sweep.mode == "report" and sweep.sampling.kinds:
-        raise given.error(
-            ("sampling", "kinds"), "sampling.kinds is for tools mode. Set `mode: tools`, or leave it out."
-        )
-    if sweep.mode == "report" and (with_tools := [name for name, each in scenarios.items() if each.tools]):
-        notes.append(
-            f"The tools of {', '.join(with_tools)} go unused in report mode. `--mode tools` uses them."
-        )
+    notes += _check_modes(given, scenarios)
     service = list(sweep.service)
     if stored:
         # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
@@ -72,8 +76,16 @@ def prepare_run(
 
     prompts = _prompts(given, stored, list(PromptFiles.model_fields))
     panel_id, panel = _panel(sweep, judges, models, prompts)
+    plan = Plan(sweep, scenarios)
+    grounded = ground(given, plan, user, stored)
+    if writer := grounded.described["writer"]:
+        if is_builtin(writer):
+            raise InputError(
+                "The profiles have open attributes, which take a model. Name one as customers.writer."
+            )
+        models |= _models(given, {"user": [writer]})
     setup = Setup(
-        sweep, Plan(sweep, scenarios), list(named), prompts, user, judges, panel_id, models, sessions + 1
+        sweep, plan, list(named), prompts, user, judges, panel_id, models, sessions + 1, grounded.material
     )
     Estimate(setup)
     manifest = Manifest(
@@ -94,6 +106,7 @@ def prepare_run(
         }
         | {panel_id: panel},
         prices=(stored.prices if stored else {}) | _prices(models),
+        customers=grounded.described,
         sessions=setup.session,
     )
     if stored:
@@ -102,7 +115,12 @@ def prepare_run(
         if panel_id != stored.panel and stored.panel in history.panels:
             notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")
     return Prepared(
-        setup, manifest, selection or Selection(sweep.service), notes, _self_judging(service, judges, models)
+        setup,
+        manifest,
+        selection or Selection(sweep.service),
+        notes,
+        _self_judging(service, judges, models),
+        grounded.files,
     )
 
 
@@ -187,6 +205,27 @@ def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
             raise InputError(
                 f"budget_usd cannot be kept while {model.name} omits max_tokens. Use 'rename' instead."
             )
+
+
+def _check_modes(given: SweepFile, scenarios: Mapping[str, Scenario]) -> list[str]:
+    """Refuses what cannot go together, and returns a note on what is only unusual."""
+    sweep = given.sweep
+    if sweep.mode == "report" and sweep.sampling.kinds:
+        raise given.error(
+            ("sampling", "kinds"), "sampling.kinds is for tools mode. Set `mode: tools`, or leave it out."
+        )
+    if graphless := [name for name, each in scenarios.items() if each.graphless]:
+        if len(graphless) < len(scenarios):
+            raise InputError(
+                f"{graphless[0]} has no graph, so it has no scores in common with the other scenarios. "
+                "Give it a run of its own."
+            )
+        if sweep.mode == "tools" or "dynamic" in sweep.agent_styles:
+            raise InputError(f"{graphless[0]} has no graph, which tools mode and the dynamic style need.")
+    with_tools = [name for name, each in scenarios.items() if each.tools and sweep.mode == "report"]
+    return [
+        f"The tools of {', '.join(with_tools)} go unused in report mode. `--mode tools` uses them."
+    ] * bool(with_tools)
 
 
 def _casting(sweep: Sweep, stored: Manifest | None) -> tuple[str, list[str], list[str]]:

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sagebench.cluster.runtime import cluster_address
+from sagebench.engine.customers.writing import DRAFTS, ProfileWriting
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.models.secrets import unusable_variables
+from sagebench.engine.scheduling.inquiry import Inquiry
 from sagebench.engine.scheduling.progress import Observer
 from sagebench.engine.scheduling.setup import Selection, Setup
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
+from sagebench.grounding import has_open_attributes
 from sagebench.preparing import Prepared, prepare_rejudge, prepare_run
 from sagebench.session import RunResult, Session
 from sagebench.sweepfile import Flags, SweepFile, SweepSource
@@ -31,13 +35,39 @@ def run_sweep(
     given = SweepFile(sweep, flags)
     selection = Selection(select(given, only), judge=not defer_judging)
 
+    session = Session(RunFolder(out), address, send_keys, observer)
+    writing: ProfileWriting | None = None
+
     def prepare(stored: Manifest | None, history: History) -> Prepared:
         prepared = prepare_run(given, stored, history, selection)
         if stored is None and (send_keys or cluster_address(address) is None):
             _require_some_key(prepared.setup, selection)
+        if writing is not None:
+            material = replace(prepared.setup.material, written=writing.written)
+            prepared = replace(prepared, setup=replace(prepared.setup, material=material))
         return prepared
 
-    return Session(RunFolder(out), address, send_keys, observer).run(prepare)
+    def prepare_writing(stored: Manifest | None, history: History) -> Prepared:
+        nonlocal writing
+        prepared = prepare(stored, history)
+        writer = prepared.manifest.customers["writer"]
+        writing = ProfileWriting(prepared.setup, writer)
+        return replace(
+            prepared, task=Inquiry(writing.script, [writer], history.answers()), notes=(), warnings=()
+        )
+
+    if has_open_attributes(given):
+        result = session.run(prepare_writing)
+        if (
+            result.status != "done"
+        ):  # a dialogue without its profile would differ from those of later sessions
+            return result
+        if writing and writing.contradictory:
+            session.observer.warn(
+                f"{len(writing.contradictory):,} profiles still had contradictions after {DRAFTS} drafts. "
+                "They go without their open attributes."
+            )
+    return session.run(prepare)
 
 
 def select(given: SweepFile, only: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from sagebench.engine.scheduling.setup import Selection
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.writer import Writer
+from sagebench.engine.store.writer import Writer, storing
 from sagebench.preparing import Prepared, check_budget
 
 _log = logging.getLogger("sagebench")
@@ -30,6 +30,7 @@ class RunResult:
     errors: Mapping[str, str]  # the first of each kind
     parked: Mapping[str, str]  # model -> reason
     spent_usd: float  # as a budget counts it; without a budget, this session's alone
+    unit: str = "dialogues"  # what is counted; `questions` where the session put some to a model
 
 
 class _Logger:
@@ -50,10 +51,10 @@ class Session:
         self._folder = folder
         self._address = address
         self._send_keys = send_keys
-        self._observer = observer or _Logger()
+        self.observer = observer or _Logger()
 
     def run(self, prepare: Callable[[Manifest | None, History], Prepared]) -> RunResult:
-        folder, observer = self._folder, self._observer
+        folder, observer = self._folder, self.observer
         _refuse_vanishing(folder.location)
         history, prepared = History({}), None
         if folder.stored_manifest() is None:  # bad input must leave no folder behind
@@ -80,6 +81,9 @@ class Session:
                     history.find_unjudged(setup.panel)
                 writer = Writer(folder)
                 coordinator = Coordinator(setup, task, history, prepared.manifest, writer, observer)
+                with storing(folder):
+                    for name, data in prepared.files.items():
+                        folder.storage.write(name, data)
                 writer.save_manifest(prepared.manifest)
                 if not (isinstance(task, Selection) and task.judge and history.unjudged_by):
                     reading.close()  # so that compaction may delete what it replaces
@@ -100,6 +104,7 @@ class Session:
             progress.errors,
             progress.parked,
             progress.spent_usd,
+            unit,
         )
 
 

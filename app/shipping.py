@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from sagebench.engine.knowledge.sources import find_sources
 from sagebench.engine.scheduling.setup import Setup
 from sagebench.scenarios import bundled_ids, scenario_path
 from sagebench.sweepfile import SweepFile
@@ -39,6 +40,11 @@ def pack_sweep(given: SweepFile, setup: Setup, folder: Path) -> None:
             sweep["scenarios"][index] = _write(folder, f"scenario-{index}{path.suffix}", path.read_bytes())
     for role, text in given.prompts().items():
         sweep["prompts"][role] = _write(folder, f"{role}.j2", text.encode())
+    for index, name in enumerate(given.sweep.knowledge):
+        sweep["knowledge"][index] = _copy(given, name, folder, f"knowledge-{index}")
+    for key in ("tactics_file", "profiles_file", "real_messages"):
+        if name := getattr(given.sweep.customers, key):
+            sweep["customers"][key] = _copy(given, name, folder, key)
     # Only the certificates: a PEM file may hold a private key too.
     certificates = {model.endpoint.name: model.endpoint.certificates for model in setup.models.values()}
     for index, (name, endpoint) in enumerate(sweep.get("endpoints", {}).items()):
@@ -47,7 +53,19 @@ def pack_sweep(given: SweepFile, setup: Setup, folder: Path) -> None:
     _write(folder, SWEEP, orjson.dumps(sweep, option=orjson.OPT_INDENT_2))
 
 
+def _copy(given: SweepFile, name: str, folder: Path, home: str) -> str:
+    """Under its own name, which the ids of knowledge are made from."""
+    source = given.base / Path(name).expanduser()
+    if not source.is_dir():
+        return _write(folder, f"{home}/{source.name}", source.read_bytes())
+    for each in find_sources([source]):
+        _write(
+            folder, f"{home}/{source.resolve().name}/{each.path.relative_to(source)}", each.path.read_bytes()
+        )
+    return f"{home}/{source.resolve().name}"
+
+
 def _write(folder: Path, name: str, data: bytes) -> str:
-    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(data)
     return name

@@ -17,7 +17,11 @@ from benchmarks.meter import Usage, measure
 from sagebench import load_scenario, open_run
 from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.templates import Templates, bundled_prompts
+from sagebench.engine.customers.parts import Material, Parts
+from sagebench.engine.customers.profiles import read_profiles
+from sagebench.engine.customers.tactics import read_tactics
 from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.planning.sweep import Sweep
 from sagebench.engine.store.records import to_json
 
 COMMAND = str(Path(sys.executable).with_name("sagebench"))
@@ -104,9 +108,11 @@ def _real_prompts() -> Iterator[dict[str, str]]:
     for name in SCENARIOS:
         casebook = Casebook(load_scenario(name), "routes", 0)
         prompts = Prompts(casebook.scenario, Templates(bundled_prompts()), TURNS)
-        for case in (casebook.case(target, 0) for target in casebook.targets):
+        parts = Parts(casebook, Sweep(service="any"), Material(read_tactics(), read_profiles()))
+        for target in casebook.targets:
+            case = casebook.case(target, 0)
             yield {
-                "user": prompts.user(case, case.intent.intensity),
+                "user": prompts.user(case, parts.part(case, target, 0, case.intent.intensity, "full")),
                 "service": prompts.service(to_json(case.record)),
                 "judge": prompts.judge(label=True, grade=True),
             }

@@ -22,18 +22,21 @@ fields:
         - Can you rebook me for a later date?
         - Please put me on a different departure from the one I booked.
         - I won't be making this trip, so I'd like the fare back.
+        - 我想改签或者退掉这张机票。
       Complaint:
         - I want to make a complaint about the service on my last flight.
         - I'm writing to report that your gate staff were rude to me.
         - On my last trip the cabin crew ignored my requests, and I want that on record.
         - Please log a formal grievance about how I was treated at check-in.
         - The service on board fell below what you promise, and I'm reporting it.
+        - 我要投诉上次航班的服务。
       Inquiry:
         - What time does my flight leave?
         - I'd just like some information on the status of my flight.
         - Could you tell me which terminal and gate I should go to?
         - "I have a question about my trip: when does boarding start?"
         - Someone is meeting me at the other end. When are we due to land?
+        - 我想问一下我的航班几点起飞。
 
   ChangeReason:
     values: [Personal, Airline, Weather]
@@ -52,18 +55,21 @@ fields:
         - The flight is running as planned, but my own plans have changed.
         - I have to stay home that day to look after a relative.
         - I've got an exam that now falls on the day of travel.
+        - 是我个人的原因。
       Airline:
         - The airline cancelled my flight because of a crew shortage.
         - You moved my departure by nine hours when you changed your timetable.
         - I was told the aircraft has a technical fault and won't be flying.
         - You overbooked the flight and took me off it.
         - Your company has dropped that service from its schedule for commercial reasons.
+        - 是航空公司把我的航班取消了。
       Weather:
         - It's because of the bad weather.
         - A snowstorm has closed the departure airport.
         - There's a typhoon heading for my destination on that day.
         - Thick fog is keeping all the planes on the ground.
         - Severe thunderstorms are forecast along the route, and nothing is expected to take off.
+        - 是因为天气不好。
 
   UserEmotion:
     values: [Urgent, Dissatisfied, Normal]
@@ -83,18 +89,21 @@ fields:
         - I've only got a few minutes and I'm so worried. Quickly, please!
         - My nerves are in shreds and the clock is ticking!
         - Please, please be quick, I'm frantic here!
+        - 请快一点，我急死了！
       Dissatisfied:
         - I'm extremely annoyed.
         - Frankly, I've had it with you people.
         - This is outrageous!
         - I am very unhappy right now.
         - Just typing this makes me furious.
+        - 我真的非常生气。
       Normal:
         - Thank you for your help.
         - I appreciate your time.
         - I'm not upset or worried, by the way.
         - I hope you're having a pleasant shift.
         - It's good of you to look into this.
+        - 谢谢你的帮助。
 
   DocumentValidity:
     values: [Valid, Invalid]
@@ -115,12 +124,14 @@ fields:
         - Here is the signed statement confirming it, with the date and my name clearly shown.
         - You'll find the original certificate attached, complete and in date.
         - I've sent the supporting paperwork through this chat. It's certified and covers everything I said.
+        - 我已经上传了盖章的正式证明。
       Invalid:
         - I don't have any documents to back this up.
         - I can't give you proof, so you'd have to take my word for it.
         - The only evidence I have is an unsigned note I wrote myself.
         - I had a paper confirming what happened, but I've lost it.
         - My one supporting document is so blurred that nothing on it can be read.
+        - 我没有任何证明材料。
 
   IsInfoComplete:
     values: [Complete, Incomplete]
@@ -138,12 +149,14 @@ fields:
         - You'll find me under R9PL3C, on ZQ152.
         - The ticket number is 000-4471902365, for flight ZQ730.
         - "Here are the details: confirmation code H2VN6F, flight ZQ277, seat 14C."
+        - 我的订票编号是 K7Q2MD，航班号是 ZQ418。
       Incomplete:
         - I can't find my booking reference or my flight number.
         - I don't have any of the booking details with me.
         - I deleted the confirmation email, so I can't tell you which reservation it is.
         - Someone else booked for me and never passed on the code or the flight number.
         - I don't remember any of the numbers on my ticket, and I can't look them up.
+        - 订票编号和航班号我都找不到了。
 
 variables:
   memberLevel:

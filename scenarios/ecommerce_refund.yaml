@@ -21,12 +21,14 @@ fields:
         - Please reverse this purchase and put the amount back on my card.
         - I don't want the item or a replacement. Can I be reimbursed?
         - How do I undo this order and get back what I paid?
+        - 我想退货退款。
       Exchange:
         - I'd like to exchange the item I ordered.
         - Can I swap the jacket in my order for a different size?
         - I'd like the blue one instead of the black one on my order.
         - Please replace the item in my order with the next size up.
         - Keep the payment, and let me have the same thing in another colour.
+        - 我想换一件。
 
   ProvidedDocument:
     values: [true, false]
@@ -44,12 +46,14 @@ fields:
         - Here is a short video showing the item from every side.
         - You should see my snapshots of the product and its label in this chat.
         - I've sent the proof along with this message.
+        - 商品的照片我已经上传了。
       false:
         - I don't have any photos to send.
         - I can't provide evidence at the moment.
         - My camera is broken, so I have nothing to show you.
         - I haven't uploaded any proof, and I have none to hand.
         - You only have my description to go on, as I took no pictures.
+        - 我没有照片可以提供。
 
   Responsibility:
     values: [User, Merchant]
@@ -66,12 +70,14 @@ fields:
         - The item is exactly as described, but it isn't to my taste.
         - I clicked on the wrong model when I ordered.
         - You sent just what I asked for. I forgot that I already own one.
+        - 是我自己选错了，跟卖家没关系。
       Merchant:
         - What I received doesn't match the listing.
         - "It's the seller's mistake: they sent a different model from the one I ordered."
         - The item had a manufacturing defect straight out of the box.
         - The page said real leather, but the label says plastic.
         - The shop left out one of the parts that were meant to be included.
+        - 是卖家发错了，和描述不一样。
 
   RefundReasonable:
     values: [Reasonable, Unreasonable]
@@ -89,12 +95,14 @@ fields:
         - It came two days ago and I've done nothing but open the box.
         - I haven't used it at all, and the original packaging is intact.
         - It arrived yesterday and has never been worn, so it meets your conditions.
+        - 东西没用过，吊牌都还在。
       Unreasonable:
         - I've used it every day for months, and it shows.
         - I've worn it a lot and washed it several times, and the tags are long gone.
         - It's scratched and stained now, after a whole season of use.
         - I know the return period ended long ago, and the item is well used.
         - I took it on a long camping trip and it's fairly worn out.
+        - 我已经天天用了好几个月，都用旧了。
 
   EmotionStatus:
     values: [Calm, Dissatisfied]
@@ -112,12 +120,14 @@ fields:
         - I'm not upset at all, by the way.
         - I hope you're having a good day.
         - It's nice of you to look into it.
+        - 麻烦你了，谢谢。
       Dissatisfied:
         - I'm seriously annoyed.
         - I am so fed up with this.
         - What a joke this is!
         - I'm very unhappy right now.
         - This whole thing is driving me up the wall.
+        - 我真是受够了。
 
 variables:
   ShippingStatus:

@@ -22,12 +22,14 @@ fields:
         - The parcel I sent has fireworks and lighter fuel in it.
         - I had a text saying that my package set off a hazardous goods alert.
         - There are two full camping gas canisters in the box I shipped.
+        - 我收到通知，说包裹被标记为可能有危险。
       Safe:
         - My parcel has nothing dangerous in it.
         - The shipment is just ordinary household goods, with no safety flags on it.
         - There are only books and papers in my package.
         - My parcel passed your security screening without any warning.
         - The box holds a few mugs and a jumper, all perfectly harmless.
+        - 包裹里都是普通物品，没有危险品。
 
   InfoCompleteness:
     values: [true, false]
@@ -45,12 +47,14 @@ fields:
         - You can look it up under 6648203915.
         - The number on my order confirmation is 9152740368.
         - "Here's the reference for the order: 4407381592."
+        - 我的订单号是 5820417736。
       false:
         - I can't find the order number anywhere.
         - I don't have an order number to give you.
         - I threw away the receipt with the reference on it.
         - The confirmation email is gone, so I can't tell you which order it is.
         - I never wrote the number down, and I don't remember it.
+        - 订单号我找不到了。
 
   UserIntention:
     values: [Urge, Complaint, Modify]
@@ -68,18 +72,21 @@ fields:
         - I'm following up on a delivery I'm expecting. How far along is it?
         - Could you check on my shipment and nudge it along?
         - I'd like to know which day the courier will bring my box.
+        - 我来催一下快递，什么时候能到？
       Complaint:
         - I want to make a complaint about this delivery.
         - I'd like to complain about the way my parcel has been handled.
         - Please log a formal grievance about your service on this shipment.
         - I'm writing to report poor service, and I'd like it on record.
         - I don't think this shipment was dealt with properly, and I want that reported to a manager.
+        - 我要投诉这次配送。
       Modify:
         - I need to change the delivery address.
         - Can you send the parcel to my office instead of my home?
         - I've moved, so the package has to go to my new place.
         - The street name on the label is wrong. Please correct it.
         - Please redirect my shipment to a different address.
+        - 我要修改收货地址。
 
   EmotionalState:
     values: [Calm, Dissatisfied]
@@ -97,12 +104,14 @@ fields:
         - I'm not cross with anyone, by the way.
         - I hope your day is going smoothly.
         - It's kind of you to look at this for me.
+        - 谢谢你帮我查。
       Dissatisfied:
         - I'm really angry about this.
         - I'm sick and tired of you people.
         - This is absolutely infuriating!
         - I am not happy at all.
         - Honestly, I could scream.
+        - 这件事让我特别生气。
 
   EmergencyLevel:
     values: [Urgent, Normal]
@@ -119,12 +128,14 @@ fields:
         - I have a hard deadline today that depends on this package.
         - Every hour counts here, so it has to be dealt with right away.
         - Without the contents I can't sign a contract that expires this afternoon.
+        - 很急，我明天一早就必须拿到。
       Normal:
         - It isn't urgent.
         - There's no deadline on my side.
         - I don't need the contents for a few weeks.
         - It makes no difference whether this is dealt with today or next week.
         - This can wait its turn in the normal queue.
+        - 这件事不急。
 
   ComplaintValidity:
     values: [true, false]
@@ -143,12 +154,14 @@ fields:
         - It was left out in the rain, and everything inside is soaked.
         - The package came torn open with part of the contents missing, and the courier noted that in writing.
         - There's a tyre mark across the box, and what was inside is ruined.
+        - 箱子被压扁了，里面的东西也坏了。
       false:
         - The parcel came on time and undamaged. I just don't like the colour of your tape.
         - Nothing was late, broken or missing, but I'd still like some money for it.
         - I admit the box and its contents are in perfect condition, and the driver did everything right.
         - It arrived intact on the promised day. I dropped it myself afterwards.
         - I can't point to anything that actually went wrong. It all happened exactly as agreed.
+        - 包裹准时到了，也没坏，我就是不喜欢胶带的颜色。
 
 variables:
   # Despite the names, Delivered is an earlier stage than Arrived.

@@ -23,12 +23,14 @@ fields:
         - When I post in the discussion board, the page goes blank and my text disappears.
         - The Join button for the live session is greyed out and says 'room unavailable'.
         - The subtitles on the introduction video run about ten seconds behind the sound.
+        - 我在上传页面点提交，就报 413 错误，文件存不上。
       false:
         - Something isn't working, but I can't really say what.
         - I have a problem with, you know, the thing. It's hard to explain.
         - It's all just a bit off somehow.
         - I'm stuck, though I couldn't tell you where or on what.
         - Some stuff went wrong, I think. I don't have any details.
+        - 有个地方不对劲，但我说不清是哪里。
 
   QuestionRelevance:
     values: [true, false]
@@ -47,12 +49,14 @@ fields:
         - "I ran into this while working through {CourseList}."
         - "The course in question is {CourseList}."
         - "You'll find it in the first unit of {CourseList}."
+        - 这是我正在上的 {CourseList} 这门课的问题。
       false:
         - This isn't about any of my courses.
         - It's on the general part of your site, outside any course.
         - It's in the public community area, which has nothing to do with what I'm studying.
         - None of the classes I'm enrolled in is involved.
         - I came across this on your careers fair pages, not in my lessons.
+        - 这和我的任何课程都没有关系。
 
   EmotionTendency:
     values: [Calm, Dissatisfied]
@@ -70,12 +74,14 @@ fields:
         - I'm in good spirits, by the way.
         - I hope you're having a nice day.
         - It's kind of you to hear me out.
+        - 谢谢你抽时间看。
       Dissatisfied:
         - I'm really frustrated.
         - Honestly, this is maddening!
         - I'm very unhappy with you people.
         - What a shambles. I'm furious.
         - This has put me in a foul mood.
+        - 我真的很恼火。
 
   ResolveDependency:
     values: [LowDependency, MediumDependency, HighDependency]
@@ -96,18 +102,21 @@ fields:
         - I need very little help with this.
         - I've nearly worked it out, so a one-line tip will do.
         - A link is all I need. Nobody has to guide me.
+        - 给我一点提示就行，我自己能解决。
       MediumDependency:
         - I need some guidance on the tricky part, and then I can do the rest.
         - A hint won't be enough, but I don't need anyone to take over either.
         - I'd say I need a moderate amount of help with this.
         - I can get about halfway alone, and would need someone for the other half.
         - If someone talks me through the first few steps, I can finish by myself.
+        - 难的地方需要你指导一下，剩下的我自己来。
       HighDependency:
         - I need a lot of help, from start to finish.
         - I can't do any of this myself, so someone will have to take it over.
         - I'll need one-to-one support at every single step.
         - This is completely beyond me. A specialist would have to handle all of it.
         - Written instructions won't get me anywhere. Someone has to stay with me until it's solved.
+        - 我完全不会，需要有人从头到尾帮我。
 
   # The earlier contact lies over 30 days back, so that it does not contradict QuestionTypeFor30Days.
   RepeatedRaised:
@@ -126,12 +135,14 @@ fields:
         - I've asked your team about this before, about six weeks back.
         - There should be an old ticket of mine on exactly this, from a few months ago.
         - A colleague of yours and I went over the very same thing last term.
+        - 同样的问题我两个月前就反映过。
       false:
         - This is the first time I've raised this.
         - I haven't asked about this before.
         - It's a new issue, so you won't have a ticket for it.
         - You're the first person I've told about it.
         - I only noticed it today and came straight here.
+        - 这是我第一次提这个问题。
 
   RegardingRefund:
     values: [true, false]
@@ -148,12 +159,14 @@ fields:
         - Please return what I paid to my card.
         - Because of this, I'm asking to be reimbursed.
         - Can you reverse my last payment? I'd like that amount returned.
+        - 我要求退款。
       false:
         - I'm not asking for a refund.
         - I don't want my money back, only a solution.
         - You can leave my payment as it is.
         - There's no need to reimburse me for anything.
         - This isn't about getting any money returned.
+        - 我不是来要退款的。
 
 variables:
   CourseList:

@@ -23,18 +23,21 @@ fields:
         - Could you tell me what the service charge covers and how it's paid?
         - I'm getting in touch about the quarterly bill for my flat.
         - How much do you charge for looking after the estate, and when does it fall due?
+        - 我想问一下物业费的事。
       Complaint:
         - I'd like to make a complaint about the management service.
         - I want to report that your front desk staff were rude to me.
         - Your office doesn't answer my letters, and I'd like that on record.
         - Please log a formal grievance about how the estate is being run.
         - The security guards' conduct falls short of what you promise, and I'm raising it officially.
+        - 我要投诉物业的服务。
       Repair:
         - I'd like to request a repair.
         - Can you send someone out to fix a problem?
         - I need to put in a maintenance request.
         - Please open a work order, as there's something that needs putting right.
         - There's a job here for your maintenance crew.
+        - 我要报修。
 
   EmotionTag:
     values: [Calm, Discontent]
@@ -52,12 +55,14 @@ fields:
         - I'm not annoyed with anyone, by the way.
         - I hope all is well at the office.
         - It's good of you to deal with this.
+        - 谢谢你们。
       Discontent:
         - I'm thoroughly annoyed.
         - I've had it up to here with you people.
         - This is a disgrace!
         - I am really not happy.
         - I'm so angry I can hardly type.
+        - 我非常不满意。
 
   RepairItemCategory:
     values: [IndoorFacilities, EnvironmentalHygiene]
@@ -78,12 +83,14 @@ fields:
         - The trouble is with a radiator.
         - Something is wrong with the lighting circuit indoors.
         - "It's a piece of indoor equipment: the ventilation fan won't run."
+        - 是楼里的电路出了故障。
       EnvironmentalHygiene:
         - "It's a sanitation problem: rubbish has built up and needs clearing."
         - An outside drain is clogged with muck and it smells.
         - Waste has been spilled outside, and the ground needs cleaning.
         - It's a hygiene matter, as rotting waste is attracting flies.
         - Dirty water and litter have collected on the ground outdoors.
+        - 是卫生问题，垃圾堆着没人清理。
 
   RelatedScope:
     values: [Personal, Public]
@@ -99,12 +106,14 @@ fields:
         - None of the neighbours is affected, just my place.
         - It's confined to the part of the property that belongs to me.
         - Mine is the only home that this concerns.
+        - 只涉及我自己家。
       Public:
         - It's in a shared area.
         - This is in a communal part of the estate, not in anyone's home.
         - It's by the main entrance that all the residents use.
         - Everyone in the block is affected, since it's in common space.
         - The spot is open to the public and doesn't belong to any one unit.
+        - 是在公共区域。
 
   EmergencyLevel:
     values: [Urgent, NoUrgent]
@@ -122,12 +131,14 @@ fields:
         - It's getting worse by the minute and can't wait.
         - Somebody could be harmed if this isn't dealt with within the hour.
         - Tomorrow would be too late. It has to be seen to immediately.
+        - 情况紧急，得马上来人。
       NoUrgent:
         - It isn't urgent.
         - A routine visit some time next week would do.
         - It's minor and isn't getting worse, so it can wait.
         - There's no rush on this one.
         - Whenever your team next has a free slot is soon enough.
+        - 不着急，下周来也行。
 
 variables:
   HouseStatus:

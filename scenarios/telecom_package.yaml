@@ -22,18 +22,21 @@ fields:
         - I'd like some information on the packages you have at the moment.
         - What does your current range look like, and how do the options compare?
         - I saw an advert for your new tariffs. What do they include?
+        - 我想了解一下你们有哪些套餐。
       Change:
         - I want to change my plan.
         - Please switch me to the next package up.
         - I've picked a different tariff on your website. Can you move my number over to it?
         - I'd like to downgrade to your basic plan from next month.
         - I'm staying with you, but please put me on the Plus package instead of the one I have now.
+        - 我要更换套餐。
       Cancel:
         - I want to cancel my plan.
         - Please terminate my subscription. I don't need a replacement.
         - I'm moving abroad, so I'd like to close this line for good.
         - I won't be using this number any more. Please end the service.
         - Make this month my last with you and shut the package down, please.
+        - 我要取消我的套餐。
 
   ApplicationTendency:
     values: [Agree, Reject, Hesitate]
@@ -51,18 +54,21 @@ fields:
         - I agree to go with your suggestion, so you can sign me up for it.
         - Count me in for the one you think fits best.
         - I don't need to think it over. I accept your recommendation.
+        - 你推荐哪个我就办哪个。
       Reject:
         - I won't be taking any plan you suggest.
         - If you have an offer for me, the answer is no.
         - I'm not interested in signing up for anything.
         - I'll pass on whatever you recommend, and that's a firm decision.
         - Please don't put me down for a new package. I definitely don't want one.
+        - 你推荐的套餐我都不会办。
       Hesitate:
         - I'm not sure yet whether I'd take one.
         - Whatever you suggest, I'll need to think it over first.
         - I might go for your recommendation, or I might not. I haven't decided.
         - I'd have to talk it through at home before saying yes or no.
         - I'm still in two minds about signing up.
+        - 办不办我还得再想想。
 
   ConsumptionProfile:
     values: [Data, Voice]
@@ -78,12 +84,14 @@ fields:
         - Gigabytes matter far more to me than minutes.
         - My phone is mainly for maps, music and browsing.
         - I work on the train with my laptop tethered to my phone, and that's most of my usage.
+        - 我主要用流量，很少打电话。
       Voice:
         - I mainly use my phone for calls.
         - Minutes matter far more to me than gigabytes.
         - I spend hours a day ringing clients and barely go online.
         - I dial my family every evening, and that's about all the phone is for.
         - I'm a talker. Nearly all my usage is ordinary phone conversations.
+        - 我主要是打电话。
 
   EmotionTag:
     values: [Calm, Discontent]
@@ -101,12 +109,14 @@ fields:
         - I'm quite relaxed about all this, by the way.
         - I hope your day is going well.
         - It's kind of you to help me out.
+        - 谢谢你的帮助。
       Discontent:
         - I'm really annoyed right now.
         - Honestly, I'm fed up with you people.
         - This is ridiculous!
         - I am not happy, and I don't care who knows it.
         - Dealing with your company makes my blood boil.
+        - 我现在很生气。
 
 variables:
   PackageStatus:

@@ -32,7 +32,9 @@ def _cues(scenario_id):
 
 
 def cues_in(scenario, text):
-    return {name: value for cue, name, value in _cues(scenario.id) if cue in text}
+    """Of two values for one field, the later counts."""
+    found = [(text.rfind(cue), name, value) for cue, name, value in _cues(scenario.id) if cue in text]
+    return {name: value for _, name, value in sorted(found, key=lambda each: each[0])}
 
 
 @dataclass
@@ -139,7 +141,7 @@ def faithful_customer(request):
         (fact.tone, fact.phrases[fold(value)][0].replace("{CourseList}", "that"))
         for fact in request.scenario.fields.values()
         for value in fact.values
-        if f"- {fact.briefs[fold(value)]}\n" in request.system
+        if f"\n- {fact.briefs[fold(value)]}\n" in request.system
     ]
     tone = [phrase for is_tone, phrase in facts if is_tone]
     left = [phrase for is_tone, phrase in facts if not is_tone][request.turn - 1 :]

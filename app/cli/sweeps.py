@@ -234,7 +234,7 @@ def exit_as(result: "RunResult") -> None:
     """Says what failed and what is left, and exits with the code for that."""
     for kind, error in result.errors.items():
         terminal.note(f"{result.failures[kind]:,} x {kind}, the first: {error}")
-    left = f"{result.planned - result.done:,} of {result.planned:,} dialogues are left"
+    left = f"{result.planned - result.done:,} of {result.planned:,} {result.unit} are left"
     if result.status == "nothing_ran":
         terminal.fail(f"Nothing could run, as {', '.join(result.parked)} cannot be called (see above).")
     elif result.status == "over_budget":

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.roles import Answer
 from sagebench.engine.journeys.desk import Desk, ToolResult
 from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
@@ -20,19 +21,23 @@ class Thread(Protocol):
 
 
 class ActingService:
-    def __init__(self, thread: Thread, desk: Desk, max_calls: int) -> None:
+    def __init__(
+        self, thread: Thread, desk: Desk, max_calls: int, retrieval: Retrieval | None = None
+    ) -> None:
+        self._retrieval = retrieval
         self._thread = thread
         self._desk = desk
         self._max_calls = max_calls
 
     async def answer(self, text: str) -> Answer:
         self._thread.hear(text)
+        knowledge = self._retrieval.for_message(text) if self._retrieval else ""
         completions: list[Completion] = []
         uses: list[ToolUse] = []
         breach: str | None = None
         problem = None
         while True:
-            completion = await self._thread.respond(self._desk.prompt(), self._desk.tools())
+            completion = await self._thread.respond(self._desk.prompt() + knowledge, self._desk.tools())
             completions.append(completion)
             if completion.finish != "stop":  # a call in it may be cut short, so none is run
                 breach = completion.finish
@@ -58,6 +63,7 @@ class ActingService:
             breach=breach,
             error=problem,
             tool_calls=uses,
+            concluded=self._desk.concluded,
         )
 
 

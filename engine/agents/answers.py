@@ -75,6 +75,13 @@ def answer_from(completion: Completion, read: Callable[[str], Answer]) -> Answer
     return answer
 
 
+def read_plain(text: str) -> Answer:
+    """For an agent that only chats."""
+    if not text.strip():
+        raise Unreadable("it is empty")
+    return Answer(text.strip(), concluded=True)
+
+
 class ServiceReader:
     """Names and values come out in the scenario's spelling. Unknown ones stay as given, and are merely wrong."""
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from random import Random
 
 from sagebench.engine.agents.acting import ActingService, Thread
-from sagebench.engine.agents.answers import ServiceReader
+from sagebench.engine.agents.answers import ServiceReader, read_plain
 from sagebench.engine.agents.baselines.heuristic_judge import HeuristicJudge
 from sagebench.engine.agents.baselines.keywords import Keywords
 from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
@@ -25,58 +25,83 @@ from sagebench.engine.agents.baselines.tool_threads import (
 )
 from sagebench.engine.agents.judge import ModelJudge
 from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.roles import Judge, Service, User
-from sagebench.engine.agents.service import DynamicService, StaticService
+from sagebench.engine.agents.service import DynamicService, Line, PromptedService
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.agents.threads import open_thread
 from sagebench.engine.agents.tool_prompts import ToolPrompts
 from sagebench.engine.agents.user import ModelUser
+from sagebench.engine.customers.parts import Part
 from sagebench.engine.journeys.backend import Backend
 from sagebench.engine.journeys.desk import Desk
 from sagebench.engine.journeys.steering import SteeredDesk
 from sagebench.engine.journeys.toolbox import Toolbox
+from sagebench.engine.knowledge.index import Index
 from sagebench.engine.models.client import Account, Client
 from sagebench.engine.planning.cases import Case, Casebook
 from sagebench.engine.planning.sweep import Sweep
 from sagebench.engine.procedure.scenario import Facts, Value
+from sagebench.engine.store.records import to_json
 
 
 class Cast:
     """Makes the agents of one scenario. `names.py` lists the built-in ones."""
 
     def __init__(
-        self, casebook: Casebook, sweep: Sweep, templates: Templates, clients: Mapping[str, Client]
+        self,
+        casebook: Casebook,
+        sweep: Sweep,
+        templates: Templates,
+        clients: Mapping[str, Client],
+        index: Index | None,
     ) -> None:
         self.scenario = casebook.scenario
         self._sweep = sweep
         self._clients = clients
+        self._index = index
         self._prompts = Prompts(self.scenario, templates, sweep.max_turns, casebook.toolbox is not None)
         self._tool_prompts = ToolPrompts(casebook.toolbox, templates) if casebook.toolbox else None
         self._reader = ServiceReader(self.scenario)
         self._public = self.scenario.public()
 
-    def user(self, name: str, case: Case, intensity: str, seed: str, account: Account) -> User:
+    def user(self, name: str, case: Case, part: Part, seed: str, account: Account) -> User:
         if name in self._clients:
-            return ModelUser(self._clients[name], self._prompts, case, intensity, account)
-        return ScriptedUser(self.scenario, case, intensity, self._prompts.max_turns, Random(seed))
+            return ModelUser(self._clients[name], self._prompts, case, part, account)
+        return ScriptedUser(self.scenario, case, part, self._prompts.max_turns, Random(seed))
 
     def service(self, name: str, style: str, case: Case, user: User, seed: str, account: Account) -> Service:
-        steered, client = style == "dynamic", self._clients.get(name)
-        if case.journey is None or self._tool_prompts is None:
-            if client is None:
-                return BaselineService(self._baseline(name, case.record, user, seed), self._reader, steered)
-            kind = DynamicService if steered else StaticService
-            return kind(client, self._prompts, self._reader, case.record, account)
-        toolbox, run, prompts = case.journey.toolbox, Backend(case.journey).run, self._tool_prompts
-        if client is None:  # a baseline reads no prompt
-            desk = SteeredDesk(toolbox, run, lambda _: "") if steered else Desk(toolbox, run)
-            thread = self._baseline_thread(name, toolbox, user, seed)
-        else:
+        steered, client, prompts = style == "dynamic", self._clients.get(name), self._prompts
+        if client is None:
+            return self._built_in(name, steered, case, user, seed)
+        retrieval = Retrieval(self._index, self._sweep.retrieval, prompts.templates) if self._index else None
+        if case.journey and self._tool_prompts:
+            toolbox, run, of_tools = case.journey.toolbox, Backend(case.journey).run, self._tool_prompts
             desk = (
-                SteeredDesk(toolbox, run, prompts.dynamic) if steered else Desk(toolbox, run, prompts.static)
+                SteeredDesk(toolbox, run, of_tools.dynamic)
+                if steered
+                else Desk(toolbox, run, of_tools.static)
             )
-            thread = open_thread(client, self._prompts.templates, account)
-        return ActingService(thread, desk, self._sweep.max_tool_calls)
+            thread = open_thread(client, prompts.templates, account)
+            return ActingService(thread, desk, self._sweep.max_tool_calls, retrieval)
+        line = Line(client, account, retrieval)
+        if self.scenario.graphless:
+            return PromptedService(line, client.request("service"), prompts.capabilities(), read_plain)
+        if steered:
+            return DynamicService(line, prompts, self._reader, case.record)
+        request = client.request("service", prompts.service_schema)
+        return PromptedService(line, request, prompts.service(to_json(case.record)), self._reader.read)
+
+    def _built_in(self, name: str, steered: bool, case: Case, user: User, seed: str) -> Service:
+        if case.journey is None:
+            return BaselineService(self._baseline(name, case.record, user, seed), self._reader, steered)
+        toolbox, run = case.journey.toolbox, Backend(case.journey).run
+        desk = (
+            SteeredDesk(toolbox, run, lambda _: "") if steered else Desk(toolbox, run)
+        )  # it reads no prompt
+        return ActingService(
+            self._baseline_thread(name, toolbox, user, seed), desk, self._sweep.max_tool_calls
+        )
 
     def judge(self, name: str) -> Judge:
         if name in self._clients:

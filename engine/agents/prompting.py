@@ -2,17 +2,31 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from sagebench.engine.agents import shapes
 from sagebench.engine.agents.roles import JudgedTurn
 from sagebench.engine.agents.templates import Templates
+from sagebench.engine.customers.parts import Part
 from sagebench.engine.planning.cases import Case
 from sagebench.engine.procedure import prose
 from sagebench.engine.procedure.rules import Walk
-from sagebench.engine.procedure.scenario import Fact, Facts, Scenario, Value, fold, spell
+from sagebench.engine.procedure.scenario import Fact, Facts, Scenario, fold, spell
 from sagebench.engine.store.records import Json, to_json
 
 CACHED_PROMPTS = 256
+_OF_THE_CASE = (
+    "about",
+    "persona",
+    "intent",
+    "facts",
+    "tone",
+    "record",
+    "details",
+    "piece",
+    "misstatement",
+    "false_claim",
+)
 _SENTENCE = re.compile(r"[^.:\n]{45,}")
 
 
@@ -38,7 +52,7 @@ class Prompts:
         self.judge_turn = lru_cache(CACHED_PROMPTS)(self._judge_turn)  # each judge of a panel reads the same
         self.service = lru_cache(CACHED_PROMPTS)(self._service)
         self.user_cue = lru_cache(None)(self._user_cue)
-        self._user_sentences: dict[str, list[str]] = {}
+        self._user_sentences: dict[tuple[str, str | None], list[str]] = {}
 
     def _service(self, record: Json) -> str:
         return self.templates.render("service", **self._procedure, record=record)
@@ -63,27 +77,49 @@ class Prompts:
             record=to_json(record),
         )
 
-    def user(self, case: Case, intensity: str) -> str:
-        fields, variables = self.scenario.fields, self.scenario.variables
-        briefs = [(fields[name].tone, _brief(fields[name], value)) for name, value in case.facts.items()]
-        known = [
-            _brief(variables[name], value)
-            for name, value in case.record.items()
-            if variables[name].customer_knows
-        ]
+    def capabilities(self) -> str:
+        listed = prose.describe_actions(self.scenario)
+        return self.templates.render("capabilities", about=self.scenario.about, capabilities=listed)
+
+    def briefs(self, facts: Facts, tone: bool | None = None) -> list[str]:
+        """The facts in the words that a customer is told them; with `tone`, only moods or only the rest."""
+        known = self.scenario.facts
+        return [self._brief(name, value) for name, value in facts.items() if tone in (None, known[name].tone)]
+
+    def user(self, case: Case, part: Part) -> str:
+        variables, untruth = self.scenario.variables, part.untruth
+        known = {name: value for name, value in case.record.items() if variables[name].customer_knows}
         return self.templates.render(
             "user",
+            **self._user_frame(part),
             about=self.scenario.about,
-            persona=case.persona,
+            persona=part.persona,
             intent=case.intent.about,
-            facts=[brief for tone, brief in briefs if not tone],
-            tone=[brief for tone, brief in briefs if tone],
-            record=known,
+            facts=self.briefs(case.facts, tone=False),
+            tone=self.briefs(case.facts, tone=True),
+            record=self.briefs(known),
             details=self._details(case),
-            tools=self.tools,
-            intensity=intensity,
-            max_turns=self.max_turns,
+            piece=part.piece and f"{part.piece.title}\n{part.piece.text}",
+            misstatement=self._brief(*untruth) if untruth and part.effect == "changes_mind" else "",
+            false_claim=self._brief(*untruth) if untruth and part.effect == "claims_falsely" else "",
         )
+
+    def _user_frame(self, part: Part) -> dict[str, object]:
+        """What is the same for many cases."""
+        tactic = part.tactic.brief if part.tactic else ""
+        return {
+            "intensity": part.intensity,
+            "tactic": tactic,
+            "language": part.language,
+            "tools": self.tools,
+            "max_turns": self.max_turns,
+        }
+
+    def _brief(self, name: str, value: Any) -> str:
+        fact = self.scenario.facts[name]
+        if written := fact.briefs.get("" if fact.numeric else fold(value)):
+            return _at_attempt(fact) + written.replace("{value}", spell(value))
+        return _at_attempt(fact) + prose.describe_value(fact, value)
 
     def _details(self, case: Case) -> list[str]:
         """Of later attempts, only those that the journey has: the others would be given by mistake."""
@@ -103,23 +139,13 @@ class Prompts:
                 lines.append(f"{_at_attempt(fact)}{what}: {spell(value)}")
         return lines
 
-    def user_instructions(self, intensity: str) -> list[str]:
+    def user_instructions(self, part: Part) -> list[str]:
         """The long sentences that a user's brief has whatever its case. No customer would write one."""
-        if intensity not in self._user_sentences:
-            blank = {
-                "about": "",
-                "persona": "",
-                "intent": "",
-                "facts": [],
-                "tone": [],
-                "record": [],
-                "details": [],
-            }
-            brief = self.templates.render(
-                "user", **blank, tools=self.tools, intensity=intensity, max_turns=self.max_turns
-            )
-            self._user_sentences[intensity] = [sentence.strip("- ") for sentence in _SENTENCE.findall(brief)]
-        return self._user_sentences[intensity]
+        if (key := (part.intensity, part.tactic_name)) not in self._user_sentences:
+            blank = dict.fromkeys(_OF_THE_CASE, "")
+            brief = self.templates.render("user", **self._user_frame(part), **blank)
+            self._user_sentences[key] = [sentence.strip("- ") for sentence in _SENTENCE.findall(brief)]
+        return self._user_sentences[key]
 
     def _user_cue(self, first: bool, last: bool) -> str:
         return self.templates.render("user_cue", first=first, last=last)
@@ -145,12 +171,6 @@ class Prompts:
         return self.templates.render(
             "judge_turn", record=to_json(turn.record), conversation="\n".join(lines), reply=reply
         )
-
-
-def _brief(fact: Fact, value: Value) -> str:
-    if written := fact.briefs.get("" if fact.numeric else fold(value)):
-        return _at_attempt(fact) + written.replace("{value}", spell(value))
-    return _at_attempt(fact) + prose.describe_value(fact, value)
 
 
 def _at_attempt(fact: Fact) -> str:

@@ -23,8 +23,10 @@ class UserFailed(Exception):
 class User(Protocol):
     """Plays the customer in one dialogue."""
 
-    async def speak(self, reply: str | None) -> Utterance:
-        """The next message, given the agent's reply to the last one (None at the start)."""
+    flaws: list[str]  # of the messages that were not delivered
+
+    async def speak(self, reply: str | None, awaited: bool = False) -> Utterance:
+        """The next message, given the agent's reply (None at the start), and whether that waits for an answer."""
 
 
 @dataclass(slots=True)
@@ -41,6 +43,7 @@ class Answer:
     action: str | None = None
     outputs: Mapping[str, Value] | None = None
     tool_calls: list[ToolUse] | None = None
+    concluded: bool = False  # for an agent that states no action: it is not known to be waiting for a fact
 
 
 class Service(Protocol):

@@ -22,11 +22,11 @@ class Transcript:
 async def converse(user: User, service: Service, max_turns: int, account: Account) -> Transcript:
     exchanges: list[Exchange] = []
     seen: Counter[tuple[str, str | None]] = Counter()
-    reply = None
+    reply, decided = None, False
     for turn in range(1, max_turns + 1):
         account.turn = turn
         try:
-            utterance = await user.speak(reply)
+            utterance = await user.speak(reply, reply is not None and not decided and _asks(reply))
         except (CallFailed, UserFailed) as failure:
             return _failed(exchanges, failure, "user_error")
         if not utterance.text:
@@ -40,11 +40,15 @@ async def converse(user: User, service: Service, max_turns: int, account: Accoun
             return Transcript(exchanges, answer.breach, error=answer.error)
         if utterance.ends:
             return Transcript(exchanges, "user_ended")
-        reply = answer.chat
+        reply, decided = answer.chat, answer.action is not None or answer.concluded
         seen[utterance.text, reply] += 1
         if seen[utterance.text, reply] == LOOP_REPEATS:
             return Transcript(exchanges, "loop")
     return Transcript(exchanges, "max_turns")
+
+
+def _asks(reply: str) -> bool:
+    return "?" in reply or "\N{FULLWIDTH QUESTION MARK}" in reply
 
 
 def _exchange(turn: int, utterance: Utterance, answer: Answer) -> Exchange:

@@ -49,10 +49,11 @@ class Panel:
             votes=[],
         )
         journey, opinion = dialogue.journey, None
+        only_graded = journey is not None or self._scenario.graphless
         for turn in turns:
             exchange, opinion = dialogue.exchanges[turn - 1], None
             if exchange.format_error:
-                verdict.scores.append(graded_turn(turn, None) if journey else format_error_score(turn))
+                verdict.scores.append(graded_turn(turn, None) if only_graded else format_error_score(turn))
                 continue
             account.turn = turn
             seen = JudgedTurn(
@@ -75,12 +76,13 @@ class Panel:
                 return verdict
             score = (
                 graded_turn(turn, opinion)
-                if journey
+                if only_graded
                 else score_turn(self._scenario, record, exchange, opinion)
             )
             verdict.scores.append(score)
         if journey:
             conclude_journey(verdict, self._scenario, dialogue, journey, opinion)
+        if only_graded:
             return verdict
         outcome = Outcome(success=0.0)  # stands if the last turn is a format error
         if opinion:

@@ -39,6 +39,7 @@ class Desk:
         self._toolbox = toolbox
         self._run = run
         self._prompt = prompt
+        self.concluded = False  # an action was taken, or a tool failed
 
     def prompt(self) -> str:
         return self._prompt
@@ -62,7 +63,9 @@ class Desk:
             return error("unknown_tool", f"There is no tool {name[:100]!r}. {hint}")
         if complaint := function.complaint(given):
             return error("rejected", complaint)
-        return await self._execute(function, function.read(given))
+        result = await self._execute(function, function.read(given))
+        self.concluded |= result.status == "failed" or (result.status == "ok" and function.action is not None)
+        return result
 
     def _offered(self) -> Sequence[Function]:
         return list(self._toolbox.functions.values())

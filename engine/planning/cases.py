@@ -1,4 +1,4 @@
-"""Cases: a route, facts that lead down it, an intent that fits them, and a persona."""
+"""Cases: a route, facts that lead down it, and an intent that fits them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,6 @@ from zlib import crc32
 from sagebench.engine.journeys.itinerary import Kind, itinerary
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.toolbox import Toolbox
-from sagebench.engine.planning.personas import persona
 from sagebench.engine.planning.targets import Target, Targets
 from sagebench.engine.procedure.routes import facts_along
 from sagebench.engine.procedure.rules import Walk, facts_tested
@@ -27,7 +26,6 @@ class Case:
     route: Walk
     facts: Mapping[str, Value]  # the customer's, in the order in which they would come up
     record: Mapping[str, Any]
-    persona: str
     details: Mapping[str, Value] = field(default_factory=dict)
     journey: Journey | None = None  # in tools mode
 
@@ -47,6 +45,14 @@ class Casebook:
 
     def case_id(self, target: str, number: int) -> str:
         return f"{self.scenario.id}/{target}/case-{number + 1}/seed-{self._seed}"
+
+    def script_name(self, target: str) -> str:
+        """Targets with the same name here get the same customer: its profile, tactic and scripted words."""
+        return target
+
+    def values_of(self, fact: str) -> list[Value]:
+        """One from each stretch of values that the procedure tells apart."""
+        return [cell.value for cell in self._space.allowed({}, fact)]
 
     def case(self, name: str, number: int) -> Case:
         scenario, target = self.scenario, self.targets[name]
@@ -93,7 +99,7 @@ class Casebook:
             key=lambda name: (fields[name].default is not None, facts[name] == fields[name].default),
         )
         ordered = {name: facts[name] for name in order}
-        return Case(intent, route, ordered, record, persona(start + number), details, journey)
+        return Case(intent, route, ordered, record, details, journey)
 
     def _free_value(self, fact: Fact, box: Box, random: Random) -> Any:
         if fact.type == "list":

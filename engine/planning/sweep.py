@@ -45,6 +45,10 @@ def _scored_turns(given: Any) -> list[int | str]:
 Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)]
 Style = Literal["static", "dynamic"]
 Kinds = Annotated[list[Kind], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)]
+Grounding = Literal["full", "no_profiles", "no_knowledge", "none"]
+Groundings = Annotated[
+    list[Grounding], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)
+]
 
 
 class Sampling(Section):
@@ -53,6 +57,31 @@ class Sampling(Section):
     repeats: int = Field(1, gt=0, le=10_000_000)
     intensities: Annotated[list[str] | None, BeforeValidator(_intensities)] = None  # None: each intent's own
     kinds: Kinds | None = None  # None: all three, or for a scenario without tools the first
+    only_cases: Names | None = None
+
+
+def _tactics(given: Any) -> Any:
+    return None if given is True or given == "all" else [] if given is False else listed(given)
+
+
+def _language(name: str) -> str:
+    return {
+        "en": "English",
+        "english": "English",
+        "zh": "Chinese",
+        "chinese": "Chinese",
+        "中文": "Chinese",
+    }.get(name.casefold(), name)
+
+
+class Customers(Section):
+    language: Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_language)] = "English"
+    tactics: Annotated[list[str] | None, BeforeValidator(_tactics)] = None  # None: all
+    tactics_file: str | None = None
+    profiles_file: str | None = None
+    writer: str | None = None
+    grounding: Groundings = Field(["full"])
+    real_messages: str | None = None
 
 
 class PromptFiles(Section):
@@ -64,6 +93,10 @@ class PromptFiles(Section):
     tools_static: str | None = None
     tools_dynamic: str | None = None
     tools_in_text: str | None = None
+    capabilities: str | None = None
+    knowledge: str | None = None
+    profile_writer: str | None = None
+    profile_checker: str | None = None
 
 
 class Sweep(Section):
@@ -84,6 +117,9 @@ class Sweep(Section):
         ["static"], min_length=1
     )
     max_tool_calls: int = Field(20, gt=0, le=1000)
+    customers: Customers = Field(default_factory=Customers)
+    knowledge: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
+    retrieval: int = Field(3, ge=0, le=50)
     prompts: PromptFiles = Field(default_factory=PromptFiles)
     endpoints: dict[str, EndpointSettings] = Field(default_factory=dict)
     models: dict[str, ModelSettings] = Field(default_factory=dict)

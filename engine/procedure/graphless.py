@@ -49,4 +49,4 @@ def with_graph(document: Document) -> Document:
 
 def _sentence(text: str) -> str:
     text = " ".join(text.split())
-    return text if text.endswith(tuple(".?!。？！")) else f"{text}."  # noqa: RUF001
+    return text if text.endswith(tuple(".?!。？！")) else f"{text}."

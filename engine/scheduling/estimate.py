@@ -9,6 +9,7 @@ from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.roles import JudgedTurn
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.agents.tool_prompts import ToolPrompts
+from sagebench.engine.customers.parts import Part
 from sagebench.engine.journeys.progress import Progress
 from sagebench.engine.models.prices import Usage
 from sagebench.engine.planning.cases import Casebook
@@ -18,6 +19,7 @@ from sagebench.engine.store.records import to_json
 BYTES_PER_TOKEN = 4
 # Guesses at what each agent writes in one turn, in tokens. Reasoning comes on top.
 USER_MESSAGE, SERVICE_CHAT, SERVICE_ANSWER, JUDGE_ANSWER = 40, 60, 170, 120
+PROFILE = 100
 TOOL_CALL = 40  # and as much again for its result
 LABEL_CALLS = 2  # in a dialogue under the controller
 SAMPLED_CASES = 20
@@ -53,11 +55,22 @@ class Estimate:
         ]
         weights = [setup.plan.size(name) for name in setup.scenarios]
         self._sizes = _Sizes(*(fmean(column, weights) for column in zip(*sizes, strict=True)))
-        self._longest = max(map(max, sizes)) + setup.sweep.max_turns * (USER_MESSAGE + SERVICE_ANSWER)
+        pieces = setup.material.pieces
+        piece = fmean(len(each.text.encode()) for each in pieces[:: len(pieces) // 1000 + 1]) if pieces else 0
+        if pieces:
+            templates.render("knowledge", pieces=pieces[:1])
+        self._piece = piece / BYTES_PER_TOKEN
+        self._longest = (
+            max(map(max, sizes))
+            + setup.sweep.retrieval * self._piece
+            + setup.sweep.max_turns * (USER_MESSAGE + SERVICE_ANSWER)
+        )
 
     def talking(self, model: str, turns: int) -> list[Load]:
         """Over the sweep's agent styles, the mean."""
-        user = turns * self._sizes.user + turns * (turns - 1) / 2 * (USER_MESSAGE + SERVICE_CHAT)
+        user = turns * (self._sizes.user + PROFILE + self._piece) + turns * (turns - 1) / 2 * (
+            USER_MESSAGE + SERVICE_CHAT
+        )
         by_style = [self._serving(style, turns) for style in self._setup.sweep.agent_styles]
         loads = [
             Load(self._setup.user, turns, user, turns * USER_MESSAGE),
@@ -69,6 +82,7 @@ class Estimate:
         """The service agent's calls, input tokens and output tokens."""
         steered = style == "dynamic"
         prompt = (self._sizes.dynamic if steered else self._sizes.static) + USER_MESSAGE
+        prompt += self._setup.sweep.retrieval * self._piece
         if self._setup.sweep.mode == "tools":
             rounds = (self._sizes.tool_calls + steered * LABEL_CALLS) if turns else 0
             calls, written = turns + rounds, turns * SERVICE_CHAT + rounds * TOOL_CALL
@@ -108,10 +122,12 @@ def _measure(casebook: Casebook, templates: Templates, max_turns: int) -> _Sizes
     prompts = Prompts(casebook.scenario, templates, max_turns, toolbox is not None)
     case = casebook.case(next(iter(casebook.targets)), 0)
     for intensity in ("zero", "strong"):
-        prompts.user_instructions(intensity)
+        prompts.user_instructions(Part(intensity))
     judge = prompts.judge(True, True) + prompts.judge_turn(JudgedTurn(case.record, [""], "...", None), True)
     tool_calls = 0.0
-    if toolbox is None:
+    if casebook.scenario.graphless:
+        static = dynamic = prompts.capabilities()
+    elif toolbox is None:
         static = prompts.service(to_json(case.record))
         dynamic = max(
             prompts.dynamic_labels(case.record), prompts.dynamic_reply(case.route, case.record), key=len
@@ -125,6 +141,7 @@ def _measure(casebook: Casebook, templates: Templates, max_turns: int) -> _Sizes
         journeys = filter(None, (casebook.case(target, 0).journey for target in sampled))
         tool_calls = fmean(len(journey.groups) for journey in journeys)
     user, *others = (
-        len(text.encode()) / BYTES_PER_TOKEN for text in (prompts.user(case, "weak"), judge, static, dynamic)
+        len(text.encode()) / BYTES_PER_TOKEN
+        for text in (prompts.user(case, Part("weak")), judge, static, dynamic)
     )
     return _Sizes._make((user, *others, tool_calls))

@@ -1,8 +1,9 @@
 """All that a run's work depends on, as data. Every worker gets a copy, so nodes need no shared disk."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from sagebench.engine.customers.parts import Material
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.planning.plan import Plan
 from sagebench.engine.planning.sweep import Sweep
@@ -19,6 +20,7 @@ class Setup:
     panel: str
     models: Mapping[str, Model]  # every agent that is not built in
     session: int = 0
+    material: Material = field(default_factory=Material)
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,12 @@ from sagebench.engine.agents.cast import Cast
 from sagebench.engine.agents.names import SCRIPTED_USER
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.agents.tool_probe import ServingFault, probe_tools
+from sagebench.engine.customers.parts import Parts
 from sagebench.engine.dialogue.conversation import Transcript, converse
 from sagebench.engine.dialogue.panel import Panel
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.ujcs import CustomerMisled, score_journey
+from sagebench.engine.knowledge.index import Index
 from sagebench.engine.models.client import Account, Client
 from sagebench.engine.models.faults import CallFailed, Fault
 from sagebench.engine.planning.cases import Case
@@ -40,9 +42,14 @@ class Stages:
         self._setup = setup
         self._clients = clients
         self._templates = templates = Templates(setup.prompts)
-        sweep = setup.sweep
+        sweep, material = setup.sweep, setup.material
+        index = Index(material.pieces) if material.pieces and sweep.retrieval else None
+        self._parts = {
+            name: Parts(casebook, sweep, material) for name, casebook in setup.plan.casebooks.items()
+        }
         self._casts = {
-            name: Cast(casebook, sweep, templates, clients) for name, casebook in setup.plan.casebooks.items()
+            name: Cast(casebook, sweep, templates, clients, index)
+            for name, casebook in setup.plan.casebooks.items()
         }
         self._panels = {
             name: Panel(setup.panel, cast.scenario, {judge: cast.judge(judge) for judge in setup.judges})
@@ -70,11 +77,14 @@ class Stages:
         account.dialogue_id, account.service_model = planned.dialogue_id, planned.model
         account.agent_style = planned.agent_style
         case = self._case(planned.scenario, planned.target, planned.number)
-        case_id = setup.plan.casebooks[planned.scenario].case_id(planned.target, planned.number)
-        seed = (
-            f"{case_id} {planned.intensity} {planned.trial}"  # without the model: each meets the same script
+        casebook = setup.plan.casebooks[planned.scenario]
+        part = self._parts[planned.scenario].part(
+            case, planned.target, planned.number, planned.intensity, planned.grounding
         )
-        user = cast.user(setup.user, case, planned.intensity, seed, account)
+        # Without the model: each meets the same script.
+        script = casebook.case_id(casebook.script_name(planned.target), planned.number)
+        seed = f"{script} {planned.intensity} {planned.trial}"
+        user = cast.user(setup.user, case, part, seed, account)
         service = cast.service(planned.model, planned.agent_style, case, user, seed, account)
         started_at, started = time.time(), time.monotonic()
         transcript = await converse(user, service, setup.sweep.max_turns, account)
@@ -87,23 +97,29 @@ class Stages:
             mode=setup.sweep.mode,
             agent_style=planned.agent_style,
             scenario=planned.scenario,
-            case_id=case_id,
+            case_id=casebook.case_id(planned.target, planned.number),
             intent=case.intent.name,
             intensity=planned.intensity,
             route=case.route.route or "",
-            case_kind=setup.plan.casebooks[planned.scenario].targets[planned.target].kind,
+            case_kind=casebook.targets[planned.target].kind,
+            tactic=part.tactic_name,
+            grounding=planned.grounding,
             trial=planned.trial,
             expected_action=journey.action if journey else case.route.action,
             turns=len(transcript.exchanges),
             end_reason=transcript.end_reason,
             failure=transcript.failure,
             error=transcript.error,
-            persona=case.persona,
+            persona=part.persona,
+            profile=to_json(part.profile),
             facts=to_json({**case.facts, **journey.given()} if journey else case.facts),
             record=to_json(case.record),
             started_at=started_at,
             duration_s=time.monotonic() - started,
             exchanges=transcript.exchanges,
+            piece_id=part.piece.id if part.piece else None,
+            untruth=to_json(dict([part.untruth])) if part.untruth else None,
+            user_flaws=user.flaws if setup.user in self._clients else None,
             setback=(journey.withheld or journey.broken.function.name)
             if journey and journey.broken
             else None,

@@ -29,6 +29,10 @@ class Manifest:
     panels: dict[str, Any]  # id -> {"judges": [names], ...}
     prices: dict[str, Any] = field(default_factory=dict)  # name -> USD per million tokens, source and date
     served: dict[str, str] = field(default_factory=dict)  # name -> the model that its server said it was
+    customers: dict[str, Any] = field(
+        default_factory=dict
+    )  # the tactics, the profiles, the knowledge's digest
+    plain: list[str] = field(default_factory=list)  # the service agents that only chat
     sessions: int = 0
     format_version: int = FORMAT_VERSION
 

@@ -3,7 +3,7 @@
 Columns typed `Json` hold a JSON object as text, since their keys differ between scenarios.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import orjson
@@ -135,6 +135,8 @@ class Ending:
     intensity: str
     route: str
     case_kind: str | None  # in tools mode: correct_context | missing_parameter | failing_tool
+    tactic: str | None = field(default=None, kw_only=True)
+    grounding: str = field(default="full", kw_only=True)
     trial: int
     expected_action: str | None  # None where the journey breaks off before it
     turns: int
@@ -145,12 +147,16 @@ class Ending:
 class Dialogue(Ending):
     failure: str | None  # endpoint_error | user_error | context_overflow; None if it can be judged
     error: str | None
-    persona: str
+    persona: str  # the profile in words
     facts: Json  # the customer's
     record: Json  # the company's
     started_at: float
     duration_s: float
     exchanges: list[Exchange]
+    profile: Json | None = None
+    piece_id: str | None = None  # the piece of knowledge that the customer had in mind
+    untruth: Json | None = None  # the field that it first got wrong, or its false claim
+    user_flaws: list[str] | None = None  # why each undelivered message of a model-backed user was held back
     setback: str | None = None  # in tools mode: the tool that fails, or the detail that the customer lacks
     journey: JourneyScore | None = None
 

@@ -9,7 +9,7 @@ MIN_QUOTE = 8  # letters and digits; anything shorter is found in any text
 
 _BLOCK_START = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)]\s|\|)")
 _NO_RULE = re.compile(r"#{1,6}\s.*|[-=*_|:\s]*|```.*")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\s]|\s*$)|[。！？]|$)", re.DOTALL)  # noqa: RUF001
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\s]|\s*$)|[。！？]|$)", re.DOTALL)
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
 

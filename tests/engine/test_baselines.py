@@ -14,6 +14,7 @@ from sagebench.engine.agents.baselines.keywords import Keywords
 from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
 from sagebench.engine.agents.baselines.services import Appeaser, BaselineService, Keyword
 from sagebench.engine.agents.roles import JudgedTurn
+from sagebench.engine.customers.parts import Part
 from sagebench.engine.document import parse_document
 from sagebench.engine.models.client import Account
 from sagebench.engine.planning.cases import Casebook
@@ -37,7 +38,7 @@ actions: [A, B]
 
 def script(scenario, case, intensity="zero", max_turns=10, seed=0):
     async def play():
-        user = ScriptedUser(scenario, case, intensity, max_turns, Random(seed))
+        user = ScriptedUser(scenario, case, Part(intensity), max_turns, Random(seed))
         said = [await user.speak(None)]
         while not said[-1].ends:
             said.append(await user.speak("I see."))

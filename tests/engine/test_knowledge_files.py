@@ -40,7 +40,7 @@ def write(folder, name, content):
         ("k.md", "**Do you ship?**\n\nYes.\n\n**Q: Can I pay cash?**\n**A:** No.", ANSWERS),
         ("k.txt", "Q: Do you ship?\nA: Yes.\nQ: Can I pay cash?\nA: No.\n", ANSWERS),
         ("k.txt", "Do you ship?\nYes.\n\nCan I pay cash?\nNo.\n", ANSWERS),
-        ("k.txt", "问：可以退货吗\n答：收货后七天内可以退货".encode("gb18030"), [("1", "可以退货吗", "收货后七天内可以退货")]),  # noqa: RUF001, E501
+        ("k.txt", "问：可以退货吗\n答：收货后七天内可以退货".encode("gb18030"), [("1", "可以退货吗", "收货后七天内可以退货")]),  # noqa: E501
         ("k.md", "# Care\n## Sizes\n|size|cm|\n|-|-|\n|S|40|\n```\n# no\n```", [("1", "Care / Sizes", "size: S; cm: 40\n```\n# no\n```")]),  # noqa: E501
         ("k.json", '[{"name": "Mat", "spec": {"tags": ["a", "b"], "new": true, "x": null}}]', [("1", "Mat", "spec.tags: a, b\nspec.new: true")]),  # noqa: E501
     ],

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagebench import load_scenario
+from sagebench.engine.customers.parts import Material, Parts
+from sagebench.engine.customers.profiles import read_profiles
 from sagebench.engine.document import parse_document
 from sagebench.engine.planning.cases import Casebook
 from sagebench.engine.planning.plan import Plan
@@ -82,7 +84,8 @@ def test_cases_are_seeded_distinct_and_true_to_route_and_intent(name, seed):
     for target in casebook.targets:
         cases = [casebook.case(target, number) for number in range(6)]
         assert cases == [again.case(target, number) for number in range(6)]
-        assert len({case.persona for case in cases}) == 6
+        parts = Parts(casebook, Sweep(service="any"), Material(profiles=read_profiles()))
+        assert len({parts.part(case, target, n, "zero", "full").persona for n, case in enumerate(cases)}) == 6
         for case in cases:
             facts = {**case.facts, **case.record}
             assert walk(scenario, facts) == case.route

@@ -16,6 +16,7 @@ from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
 from sagebench.engine.agents.baselines.tool_threads import OracleThread
 from sagebench.engine.agents.templates import Templates, bundled_prompts
 from sagebench.engine.agents.tool_prompts import ToolPrompts
+from sagebench.engine.customers.parts import Part
 from sagebench.engine.dialogue.conversation import converse
 from sagebench.engine.journeys.backend import Backend
 from sagebench.engine.journeys.desk import Desk
@@ -48,7 +49,7 @@ class Watching(OracleThread):
 
 def shown_in(casebook, case):
     render = ToolPrompts(casebook.toolbox, Templates(bundled_prompts())).dynamic
-    user = ScriptedUser(casebook.scenario, case, "zero", 10, Random(0))
+    user = ScriptedUser(casebook.scenario, case, Part(), 10, Random(0))
     thread = Watching(casebook.toolbox, user.disclosed)
     desk = SteeredDesk(casebook.toolbox, Backend(case.journey).run, render)
     asyncio.run(converse(user, ActingService(thread, desk, 20), 10, Account()))
@@ -112,7 +113,7 @@ def test_unordered_tools_match_in_any_order_and_in_parallel(target, answers, fai
         [(names.get(word, "refer_to_compliance"), client) for word in answer.split()] for answer in answers
     ]
     service = ActingService(Scripted(opening + rest), Desk(casebook.toolbox, Backend(journey).run), 20)
-    user = ScriptedUser(casebook.scenario, case, "zero", 1, Random(0))
+    user = ScriptedUser(casebook.scenario, case, Part(), 1, Random(0))
     score = score_journey(journey, asyncio.run(converse(user, service, 1, Account())).exchanges, False, True)
     assert (score.failure, score.ujcs) == (failure, failure is None)
 

@@ -116,7 +116,7 @@ class SyntheticRun:
         call.status, call.error = "server_error" if failure else "ok", error
         call.cost_usd = None if is_last else 0.05 * 0.8**place * (1 + place % 3)
         yield "calls", call
-        about = {"persona": case.persona, "facts": to_json(case.facts), "record": to_json(case.record)}
+        about = {"persona": "age: 40", "facts": to_json(case.facts), "record": to_json(case.record)}
         timing = {"started_at": 0.0, "duration_s": 1.0}
         yield (
             "dialogues",

@@ -3,7 +3,7 @@
 import re
 
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+(?:'t)?")
-_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n")  # noqa: RUF001
+_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n")
 _SUFFIX = re.compile(r"(?<=...)(ations?|ing|ed|es|ly|e|s)$")
 _NEGATIONS = frozenset({"no", "not", "never", "none", "nothing", "without", "cannot"})
 _FILLERS = frozenset(

@@ -1,0 +1,131 @@
+"""The open attributes of profiles: written by a model, checked for contradictions, and written anew if need be."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from sagebench.engine.agents.asking import Question
+from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.shapes import closed_object
+from sagebench.engine.agents.templates import Templates
+from sagebench.engine.customers.parts import Parts, profile_key
+from sagebench.engine.customers.profiles import describe_profile
+from sagebench.engine.scheduling.inquiry import Round
+from sagebench.engine.scheduling.setup import Setup
+from sagebench.engine.store.records import to_json
+
+DRAFTS = 3
+MAX_ATTRIBUTE_LENGTH = 600
+
+_CHECK = closed_object(contradictions={"type": "array", "items": {"type": "string"}})
+
+
+@dataclass
+class _Draft:
+    known: str  # all that the profile must agree with
+    objections: tuple[str, ...] = ()
+
+
+class ProfileWriting:
+    """`script` is for an `Inquiry`. Afterwards, `written` has each profile that passed its check."""
+
+    def __init__(self, setup: Setup, writer: str) -> None:
+        self.written: dict[str, Mapping[str, str]] = {}
+        self.contradictory: list[str] = []
+        self._setup = setup
+        self._writer = writer
+        self._templates = Templates(setup.prompts)
+        self._open: Mapping[str, str] = setup.material.profiles["open"]
+
+    def script(self, answers: Mapping[str, Any]) -> Iterator[Round]:
+        drafts = dict(self._drafts())
+        schema = closed_object(**{name: {"type": "string"} for name in self._open})
+        system = self._templates.render(
+            "profile_writer", attributes=self._open, shape=to_json(dict.fromkeys(self._open, "..."))
+        )
+        checker = self._templates.render("profile_checker")
+        for number in range(DRAFTS):
+            writing = {
+                key: self._question("writer", key, number, system, self._brief(d), schema)
+                for key, d in drafts.items()
+            }
+            yield Round(len(writing), writing.values())
+            texts = {
+                key: {name: text[:MAX_ATTRIBUTE_LENGTH] for name, text in answers[question.key].items()}
+                for key, question in writing.items()
+                if question.key in answers
+            }
+            checking = {
+                key: self._question(
+                    "checker",
+                    key,
+                    number,
+                    checker,
+                    f"{drafts[key].known}\n\nThe draft: {to_json(text)}",
+                    _CHECK,
+                )
+                for key, text in texts.items()
+            }
+            yield Round(len(checking), checking.values())
+            for key in list(drafts):
+                check = answers.get(checking[key].key) if key in checking else None
+                if check is not None and check["contradictions"]:
+                    drafts[key].objections = tuple(check["contradictions"])
+                    continue
+                del drafts[
+                    key
+                ]  # if a question failed, the session ends incomplete and the next asks it again
+                if check is not None:
+                    self.written[key] = texts[key]
+        self.contradictory = list(drafts)
+
+    def _drafts(self) -> Iterator[tuple[str, _Draft]]:
+        setup, groundings = self._setup, self._setup.sweep.customers.grounding
+        for name in setup.scenarios:
+            casebook = setup.plan.casebooks[name]
+            parts, prompts = (
+                Parts(casebook, setup.sweep, setup.material),
+                Prompts(casebook.scenario, self._templates, 1),
+            )
+            for target, number in setup.plan.cases(name):
+                case, case_id = (
+                    casebook.case(target, number),
+                    casebook.case_id(casebook.script_name(target), number),
+                )
+                pieces = [parts.piece(case, target, number)] * ("full" in groundings) + [None] * (
+                    "no_knowledge" in groundings
+                )
+                for piece in pieces:
+                    known = self._templates.render(
+                        "profile_facts",
+                        about=casebook.scenario.about,
+                        persona=describe_profile(parts.drawn_profile(case_id)),
+                        intent=case.intent.about,
+                        facts=prompts.briefs(case.facts),
+                        piece=piece and f"{piece.title}\n{piece.text}",
+                    )
+                    yield profile_key(case_id, piece), _Draft(known)
+
+    def _brief(self, draft: _Draft) -> str:
+        again = (
+            f"\n\nAn earlier draft had these contradictions: {to_json(draft.objections)}"
+            if draft.objections
+            else ""
+        )
+        return draft.known + again
+
+    def _question(
+        self, purpose: str, key: str, draft: int, system: str, text: str, schema: Mapping[str, Any]
+    ) -> Question:
+        digest = blake2b(f"{self._writer}\0{system}\0{text}".encode(), digest_size=8).hexdigest()
+        warm = purpose == "writer"
+        return Question(
+            f"{purpose}/{key}/{draft}/{digest}",
+            purpose,
+            self._writer,
+            system,
+            text,
+            schema,
+            "user" if warm else "judge",
+        )
