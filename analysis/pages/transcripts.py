@@ -104,7 +104,8 @@ class Transcripts:
         for row in select(_ABOUT, "dialogues"):
             found[row["dialogue_id"]] |= row
         calls: defaultdict[tuple[str, int], list[Row]] = defaultdict(list)
-        for row in select(_CALLS, "tool_calls", "position"):
+        any_journey = any(row["case_kind"] for row in found.values())
+        for row in select(_CALLS, "tool_calls", "position") if any_journey else ():
             calls[row.pop("dialogue_id"), row.pop("turn")].append(row)
         for row in select(_TURNS, "turns", "turn"):
             row["calls"] = calls[row["dialogue_id"], row["turn"]]

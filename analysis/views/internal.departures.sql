@@ -1,5 +1,6 @@
 -- How often a model was at a node, having been right so far, and how it left.
-CREATE VIEW internal.departures AS
+-- A table, since it is small, reads every turn, and a report asks for it five times.
+CREATE TABLE internal.departures AS
 WITH walks AS (
     SELECT
         run, model, agent_style, scenario, reference_path, reference_action,
