@@ -121,6 +121,10 @@ MANIFEST_TABLES = {
     "internal.plan": (_plan, "scenario route intent intensity case_kind planned:BIGINT"),
     "internal.critical_values": (_critical_values, "pair_z:DOUBLE style_z:DOUBLE"),
 }
+_DECISION = dict.fromkeys(
+    ("run", "dialogue_id", "model", "agent_style", "scenario", "node", "target", "went_to"), "TEXT"
+)
+_DECISION |= {"turn": "BIGINT", "nodes_right": "BIGINT", "wrong": "BOOL"}
 
 
 def source_statements(sources: Sequence[Source], weights: Mapping[str, float]) -> dict[str, str]:
@@ -131,6 +135,8 @@ def source_statements(sources: Sequence[Source], weights: Mapping[str, float]) -
         columns = {column: kind or "TEXT" for column, _, kind in typed}
         rows = ((source.run, *row) for source in sources for row in rows_of(source))
         statements[name] = f"CREATE TABLE {name} AS {select_rows(columns, rows)}"
+    if not any(source.manifest.plain for source in sources):  # the real one reads every dialogue
+        statements["internal.decisions"] = f"CREATE VIEW internal.decisions AS {select_rows(_DECISION, ())}"
     chosen = select_rows({"name": "TEXT", "weight": "DOUBLE"}, weights.items())
     return statements | {"weights": f"CREATE VIEW weights AS {chosen}"}
 

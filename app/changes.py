@@ -52,7 +52,9 @@ def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> I
         yield from _differences(key, before.sweep[key], now.sweep[key])
     for key in ("tactics", "profiles", "language", "knowledge", "retrieval", "writer"):
         yield from _differences(key, before.customers[key], now.customers[key])
-    if before.customers["knowledge"]:  # pieces are shared out among the targets that it picks
+    if (
+        before.customers["knowledge"] or before.sweep["sampling"]["pairs"]
+    ):  # both go by the targets that it picks
         yield from _differences(
             "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
         )
@@ -73,6 +75,7 @@ def _shrinkage(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[st
         yield f"customers.grounding: {_shown(was)} -> {_shown(wanted)} (it may only grow)"
     old, new = before["sampling"], now["sampling"]
     kept = {
+        "pairs": new["pairs"] or not old["pairs"],
         "only_cases": new["only_cases"] == old["only_cases"],
         "kinds": new["kinds"] == old["kinds"],
         "cases": new["cases"] >= old["cases"],

@@ -88,7 +88,9 @@ def has_open_attributes(given: SweepFile) -> bool:
 
 def _goals(plan: Plan, scenario: str) -> Iterator[tuple[str, str]]:
     casebook = plan.casebooks[scenario]
-    for route, intent in (pair for target in casebook.targets.values() for pair in target.pairs):
+    for route, intent in (
+        pair for target in casebook.targets.values() if not target.twin for pair in target.pairs
+    ):
         action = route.action or ""
         yield intent.name, intent.about or f"{words(action)} {casebook.scenario.actions[action]}"
 

@@ -9,8 +9,18 @@ from typing import Any
 
 import orjson
 
+from sagebench.casting import (
+    check_builtins,
+    check_modes,
+    check_outsiders,
+    default_roles,
+    models_of,
+    plugins_of,
+    self_judging,
+)
 from sagebench.changes import refuse_changes
-from sagebench.engine.agents.names import HEURISTIC_JUDGE, ORACLE, SCRIPTED_USER, is_builtin
+from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.agents.plugins import Plugin
 from sagebench.engine.agents.templates import bundled_prompts
 from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError
@@ -58,13 +68,19 @@ def prepare_run(
     sessions = stored.sessions if stored else 0
     if not history.stored_by:  # nothing binds a run that has no dialogue yet
         stored = None
-    user, judges, notes = _casting(sweep, stored)
-    models = _models(given, {"service": sweep.service, "user": [user], "judge": judges})
-    _check_builtins(user, [*sweep.service, *judges])
+    user, judges, notes = default_roles(given, stored)
+    roles = {"service": sweep.service, "user": [user], "judge": judges}
+    models, (plugins, plain) = models_of(given, roles), plugins_of(given, roles)
+    plain = list(dict.fromkeys([*(stored.plain if stored else ()), *plain]))
+    check_builtins(user, [*sweep.service, *judges])
 
     named = given.scenarios()
     scenarios = {name: scenario for name, (scenario, _) in named.items()}
-    notes += _check_modes(given, scenarios)
+    notes += check_modes(given, scenarios)
+    warnings = check_outsiders(given, scenarios, judges, plain)
+    pairs = bool(plain) if sweep.sampling.pairs is None else sweep.sampling.pairs
+    pairs = pairs and sweep.mode == "report" and not any(each.graphless for each in scenarios.values())
+    sweep = sweep.model_copy(update={"sampling": sweep.sampling.model_copy(update={"pairs": pairs})})
     service = list(sweep.service)
     if stored:
         # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
@@ -75,17 +91,28 @@ def prepare_run(
         service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
 
     prompts = _prompts(given, stored, list(PromptFiles.model_fields))
-    panel_id, panel = _panel(sweep, judges, models, prompts)
+    panel_id, panel = _panel(sweep, judges, {**models, **plugins}, prompts)
     plan = Plan(sweep, scenarios)
     grounded = ground(given, plan, user, stored)
     if writer := grounded.described["writer"]:
-        if is_builtin(writer):
+        if is_builtin(writer) or given.plugin(writer):
             raise InputError(
                 "The profiles have open attributes, which take a model. Name one as customers.writer."
             )
-        models |= _models(given, {"user": [writer]})
+        models |= models_of(given, {"user": [writer]})
     setup = Setup(
-        sweep, plan, list(named), prompts, user, judges, panel_id, models, sessions + 1, grounded.material
+        sweep,
+        plan,
+        list(named),
+        prompts,
+        user,
+        judges,
+        panel_id,
+        models,
+        sessions + 1,
+        grounded.material,
+        plugins,
+        plain,
     )
     Estimate(setup)
     manifest = Manifest(
@@ -98,7 +125,10 @@ def prepare_run(
         service=service,
         user=user,
         models=(stored.models if stored else {})
-        | {name: _described(models.get(name)) for name in (*sweep.service, user, *judges)},
+        | {
+            name: _described(models.get(name) or plugins.get(name))
+            for name in (*sweep.service, user, *judges)
+        },
         plan=setup.plan.rows(),
         panel=panel_id,
         panels={
@@ -107,6 +137,7 @@ def prepare_run(
         | {panel_id: panel},
         prices=(stored.prices if stored else {}) | _prices(models),
         customers=grounded.described,
+        plain=plain,
         sessions=setup.session,
     )
     if stored:
@@ -119,7 +150,7 @@ def prepare_run(
         manifest,
         selection or Selection(sweep.service),
         notes,
-        _self_judging(service, judges, models),
+        [*warnings, *self_judging(service, judges, models)],
         grounded.files,
     )
 
@@ -133,11 +164,11 @@ def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Pre
     judges = given.sweep.judges
     if not judges:
         raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
-    models = _models(given, {"judge": judges})
-    _check_builtins(stored.user, judges)
+    models, (plugins, _) = models_of(given, {"judge": judges}), plugins_of(given, {"judge": judges})
+    check_builtins(stored.user, judges)
     scenarios = {name: _stored_scenario(stored, name) for name in stored.scenarios}
     prompts = _prompts(given, stored, ("judge",))
-    panel_id, panel = _panel(sweep, judges, models, prompts)
+    panel_id, panel = _panel(sweep, judges, {**models, **plugins}, prompts)
     setup = Setup(
         sweep,
         Plan(sweep, scenarios),
@@ -148,9 +179,10 @@ def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Pre
         panel_id,
         models,
         stored.sessions + 1,
+        plugins=plugins,
     )
     Estimate(setup)
-    described = {name: _described(models.get(name)) for name in judges}
+    described = {name: _described(models.get(name) or plugins.get(name)) for name in judges}
     for name in described.keys() & {stored.user, *stored.service}:
         if described[name].get("settings") != stored.models[name].get("settings"):
             raise InputError(
@@ -170,15 +202,15 @@ def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Pre
         manifest,
         Selection(stored.service, talk=False),
         [],
-        _self_judging(stored.service, judges, models),
+        self_judging(stored.service, judges, models),
     )
 
 
 def prepare_asking(given: SweepFile, stored: Manifest, names: Sequence[str], inquiry: Inquiry) -> Prepared:
     """The sweep gives the models, their limits and the budget. The run's own description stays as it is."""
-    if built_in := list(filter(is_builtin, names)):
-        raise InputError(f"{built_in[0]} is a built-in program. This needs a model.")
-    models = _models(given, {"judge": names})
+    if programs := [name for name in names if is_builtin(name) or given.plugin(name)]:
+        raise InputError(f"{programs[0]} is a program. This needs a model.")
+    models = models_of(given, {"judge": names})
     plan = Plan(given.sweep, {})
     setup = Setup(
         given.sweep, plan, [], bundled_prompts(), stored.user, [], stored.panel, models, stored.sessions + 1
@@ -199,60 +231,11 @@ def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
         )
     if unpriced:
         names = ", ".join(model.name for model in unpriced)
-        warn(f"The budget does not cover {names}: no price is given, and the address is on your own network.")
+        warn(f"The budget does not cover {names}, which you run yourself and which has no price.")
     for model in setup.models.values():
         if model.price and model.price.output and model.max_tokens is None:
             raise InputError(
                 f"budget_usd cannot be kept while {model.name} omits max_tokens. Use 'rename' instead."
-            )
-
-
-def _check_modes(given: SweepFile, scenarios: Mapping[str, Scenario]) -> list[str]:
-    """Refuses what cannot go together, and returns a note on what is only unusual."""
-    sweep = given.sweep
-    if sweep.mode == "report" and sweep.sampling.kinds:
-        raise given.error(
-            ("sampling", "kinds"), "sampling.kinds is for tools mode. Set `mode: tools`, or leave it out."
-        )
-    if graphless := [name for name, each in scenarios.items() if each.graphless]:
-        if len(graphless) < len(scenarios):
-            raise InputError(
-                f"{graphless[0]} has no graph, so it has no scores in common with the other scenarios. "
-                "Give it a run of its own."
-            )
-        if sweep.mode == "tools" or "dynamic" in sweep.agent_styles:
-            raise InputError(f"{graphless[0]} has no graph, which tools mode and the dynamic style need.")
-    with_tools = [name for name, each in scenarios.items() if each.tools and sweep.mode == "report"]
-    return [
-        f"The tools of {', '.join(with_tools)} go unused in report mode. `--mode tools` uses them."
-    ] * bool(with_tools)
-
-
-def _casting(sweep: Sweep, stored: Manifest | None) -> tuple[str, list[str], list[str]]:
-    """The user and the judges, and a note for each that the sweep leaves to us."""
-    first = next((name for name in sweep.service if not is_builtin(name)), None)
-    user, judges, why = first or SCRIPTED_USER, [first or HEURISTIC_JUDGE], "the first model in service"
-    if stored:
-        user, judges, why = stored.user, stored.panels[stored.panel]["judges"], "as earlier in this run"
-    notes = []
-    if first and not sweep.user:
-        notes.append(f"No user is named, so {user} plays the customer ({why}).")
-    if first and not sweep.judges:
-        notes.append(f"No judges are named, so {', '.join(judges)} will judge ({why}).")
-    return sweep.user or user, sweep.judges or judges, notes
-
-
-def _models(given: SweepFile, names_by_role: Mapping[str, Sequence[str]]) -> dict[str, Model]:
-    agents = ((name, given.agent(name, role)) for role, names in names_by_role.items() for name in names)
-    return {name: model for name, model in agents if model is not None}
-
-
-def _check_builtins(user: str, others: Sequence[str]) -> None:
-    for name in (ORACLE, HEURISTIC_JUDGE):
-        if name in others and user != SCRIPTED_USER:
-            raise InputError(
-                f"{name} reads what the scripted user has disclosed, so it cannot work with the user {user}. "
-                f"Set the user to {SCRIPTED_USER}, or leave {name} out."
             )
 
 
@@ -270,7 +253,7 @@ def _prompts(given: SweepFile, stored: Manifest | None, replaceable: Sequence[st
 
 
 def _panel(
-    sweep: Sweep, judges: Sequence[str], models: Mapping[str, Model], prompts: Mapping[str, str]
+    sweep: Sweep, judges: Sequence[str], models: Mapping[str, Model | Plugin], prompts: Mapping[str, str]
 ) -> tuple[str, dict[str, Any]]:
     settings = {name: models[name].identity() if name in models else {} for name in judges}
     decisive = {
@@ -283,8 +266,9 @@ def _panel(
     return digest, {"judges": list(judges), **decisive}
 
 
-def _described(model: Model | None) -> dict[str, Any]:
-    return {} if model is None else {"settings": model.identity(), "sent": model.params}
+def _described(agent: Model | Plugin | None) -> dict[str, Any]:
+    sent = {"sent": agent.params} if isinstance(agent, Model) else {}
+    return {} if agent is None else {"settings": agent.identity(), **sent}
 
 
 def _prices(models: Mapping[str, Model]) -> dict[str, Any]:
@@ -293,7 +277,7 @@ def _prices(models: Mapping[str, Model]) -> dict[str, Any]:
 
 def _storable(sweep: Sweep) -> dict[str, Any]:
     stored = sweep.model_dump()
-    for section in ("endpoints", "models"):
+    for section in ("endpoints", "models", "bots"):
         entries = getattr(sweep, section).items()
         stored[section] = {
             name: without_secrets(each.model_dump(exclude_unset=True)) for name, each in entries
@@ -311,15 +295,3 @@ def _still_served(stored: Manifest, manifest: Manifest, history: History) -> dic
         if model.get("settings") == stored.models.get(name, {}).get("settings")
     }
     return {name: served for name, served in stored.served.items() if name in relied_on & same}
-
-
-def _self_judging(service: Sequence[str], judges: Sequence[str], models: Mapping[str, Model]) -> list[str]:
-    def which(name: str) -> object:
-        return (models[name].endpoint.name, models[name].id) if name in models else name
-
-    on_panel = set(map(which, judges))
-    return [
-        f"{name} judges its own dialogues, which can flatter it."
-        for name in service
-        if which(name) in on_panel
-    ]

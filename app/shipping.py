@@ -45,9 +45,13 @@ def pack_sweep(given: SweepFile, setup: Setup, folder: Path) -> None:
     for key in ("tactics_file", "profiles_file", "real_messages"):
         if name := getattr(given.sweep.customers, key):
             sweep["customers"][key] = _copy(given, name, folder, key)
+    for plugin in setup.plugins.values():
+        for name, source in plugin.files.items():
+            _write(folder, name, source.encode())
     # Only the certificates: a PEM file may hold a private key too.
     certificates = {model.endpoint.name: model.endpoint.certificates for model in setup.models.values()}
-    for index, (name, endpoint) in enumerate(sweep.get("endpoints", {}).items()):
+    bots = [(f"bot {name}", bot) for name, bot in sweep.get("bots", {}).items()]
+    for index, (name, endpoint) in enumerate([*sweep.get("endpoints", {}).items(), *bots]):
         if endpoint.pop("ca_file", None) and (pem := certificates.get(name)):
             endpoint["ca_file"] = _write(folder, f"ca-{index}.pem", pem.encode())
     _write(folder, SWEEP, orjson.dumps(sweep, option=orjson.OPT_INDENT_2))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sagebench.engine.agents.names import BUILTINS, is_builtin
+from sagebench.engine.agents.plugins import Plugin
 from sagebench.engine.document import MAX_BYTES, Document, Location, read_document
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.models.catalog import Catalog, Model, UnknownModel
@@ -15,6 +16,7 @@ from sagebench.engine.models.settings import checked_url
 from sagebench.engine.planning.sweep import Sweep
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.textfile import read_text
+from sagebench.plugin_files import find_plugin, looks_like_plugin
 from sagebench.scenarios import SAGE_SCENARIOS, bundled_ids, load_scenario, scenario_path
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -66,7 +68,7 @@ class SweepFile:
         return InputError(message[0].upper() + message[1:] if message.startswith("unknown") else message)
 
     def agent(self, name: str, role: str) -> Model | None:
-        """The model behind a name; None for a built-in agent."""
+        """The model or bot behind a name; None for a built-in agent or a plug-in."""
         key = "judges" if role == "judge" else role
         names = getattr(self.sweep, key)
         at: Location = (key, names.index(name)) if isinstance(names, list) and name in names else (key,)
@@ -74,12 +76,30 @@ class SweepFile:
             if name not in BUILTINS[role]:
                 raise self.error(at, f"unknown built-in {role} {name!r}. {suggest(name, BUILTINS[role])}")
             return None
+        if name in self.sweep.bots:
+            if role != "service" or name in self.sweep.models:
+                raise self.error(
+                    at, f"{name} is a bot, so it can only be a service agent, and no model may have its name."
+                )
+            return self._catalog.bot(name, self.sweep.bots[name])
+        if self.plugin(name):
+            return None
+        if looks_like_plugin(name) and name not in self.sweep.models:
+            module = name.partition(":")[0]
+            raise self.error(
+                at,
+                f"unknown plug-in {name!r}: no module {module} lies beside the sweep or is installed. "
+                "For a model of that name, give its provider or --base-url.",
+            )
         try:
             return self._catalog.model(
                 name, "json_schema" if self._flags.json_schema else None, self._flags.max_tokens
             )
         except InputError as error:
             raise self.error(("models", name) if name in self.sweep.models else at, str(error)) from None
+
+    def plugin(self, name: str) -> Plugin | None:
+        return None if name in self.sweep.models or name in self.sweep.bots else find_plugin(name, self.base)
 
     def scenarios(self) -> dict[str, tuple[Scenario, bool]]:
         """By id: each scenario, and whether it is a bundled one."""
@@ -128,7 +148,7 @@ class SweepFile:
         endpoints = {}
         for name in (*sweep.service, *filter(None, [sweep.user]), *(sweep.judges or ())):
             try:
-                if not is_builtin(name):
+                if not (is_builtin(name) or name in sweep.bots or self.plugin(name)):
                     endpoints[name] = catalog.endpoint_name(name)
             except UnknownModel:
                 if flags.base_url:

@@ -7,7 +7,7 @@ import site
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,7 +115,8 @@ def _embedded() -> Iterator[Runtime]:
             # Both were read too early if our caller has used Ray before.
             ray_constants.ENABLE_RAY_CLUSTER = False
             AuthenticationTokenLoader.instance().reset_cache()
-            ray.init(
+            _start(
+                ray.init,
                 address="local",
                 include_dashboard=False,
                 num_gpus=0,
@@ -129,6 +130,13 @@ def _embedded() -> Iterator[Runtime]:
         finally:
             ray.shutdown()
             AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _start(init: Callable[..., object], **options: object) -> None:
+    try:
+        init(**options)
+    except Exception as error:  # Ray raises plain Exceptions, as when a busy machine is too slow for it
+        raise InputError(f"Ray could not start on this machine: {error}") from None
 
 
 @contextmanager

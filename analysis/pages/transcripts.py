@@ -22,9 +22,12 @@ SELECT
     coalesce(faults, []) AS faults
 FROM dialogues
 LEFT JOIN (
-    SELECT dialogue_id, list({turn: turn, node: divergence_node, cause: divergence_cause} ORDER BY turn) AS faults
-    FROM internal.turn_scores
-    WHERE divergence_node IS NOT NULL
+    SELECT dialogue_id, list({turn: turn, node: node, cause: cause} ORDER BY turn) AS faults
+    FROM (
+        SELECT dialogue_id, turn, divergence_node AS node, divergence_cause AS cause FROM internal.turn_scores
+        UNION ALL SELECT dialogue_id, turn, node, 'decision' FROM internal.decisions WHERE wrong
+    )
+    WHERE node IS NOT NULL
     GROUP BY dialogue_id
 ) USING (dialogue_id)
 """

@@ -22,3 +22,9 @@ SELECT
     sum(times)::BIGINT AS times
 FROM steps
 GROUP BY ALL
+UNION ALL
+SELECT
+    run, model, agent_style, scenario, node, target, wrong,
+    if(wrong, 'decision', NULL), if(wrong, went_to, NULL), count(*)
+FROM internal.decisions
+GROUP BY ALL

@@ -16,6 +16,10 @@ SELECT
     reference_action, reference_outputs::JSON AS reference_outputs,
     classification, path, path_exact, path_overlap, action, logic, chat, overall,
     linguistic_quality, anthropomorphism_emotion, content_utility, user_satisfaction, instruction_compliance,
-    transition_error, nodes_right, divergence_node, divergence_cause, divergence_to
+    transition_error, coalesce(s.nodes_right, d.nodes_right) AS nodes_right,
+    coalesce(divergence_node, d.node) AS divergence_node,
+    if(d.wrong, 'decision', divergence_cause) AS divergence_cause,
+    coalesce(divergence_to, d.went_to) AS divergence_to
 FROM exchanges AS e
 LEFT JOIN internal.turn_scores AS s USING (run, dialogue_id, turn)
+LEFT JOIN (FROM internal.decisions WHERE wrong) AS d USING (run, dialogue_id, turn)

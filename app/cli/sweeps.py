@@ -22,6 +22,9 @@ Out = Annotated[str, _option("--out", metavar="RUN", help="The run's folder, or 
 Models = Annotated[
     list[str] | None, _option("--model", metavar="NAME", help="A service model to test; repeatable.")
 ]
+BotUrl = Annotated[
+    str | None, _option("--bot", metavar="URL", help="A plain-text bot to test, at an OpenAI-compatible URL.")
+]
 User = Annotated[str | None, _option("--user", metavar="NAME", help="The model that plays the customer.")]
 Judges = Annotated[
     list[str] | None, _option("--judge", metavar="NAME", help="A judge of the panel; repeatable.")
@@ -97,6 +100,7 @@ def run(
     out: Out,
     sweep: SweepPath = None,
     model: Models = None,
+    bot: BotUrl = None,
     user: User = None,
     judge: Judges = None,
     scenario: Scenarios = None,
@@ -142,6 +146,7 @@ def plan(
     context: typer.Context,
     sweep: SweepPath = None,
     model: Models = None,
+    bot: BotUrl = None,
     user: User = None,
     judge: Judges = None,
     scenario: Scenarios = None,
@@ -213,6 +218,8 @@ def flags_of(context: typer.Context) -> "Flags":
     if "," in given.get("intensities", ""):
         given["intensities"] = [name.strip() for name in given["intensities"].split(",")]
     keys = {key: given[name] for name, key in _KEYS.items() if name in given}
+    if "bot" in given:
+        keys |= {"bots.bot": given["bot"], "service": [*keys.get("service", ()), "bot"]}
     return Flags(
         keys,
         given.get("base_url"),

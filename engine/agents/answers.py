@@ -146,6 +146,16 @@ def read_labels(scenario: Scenario, answer: Mapping[str, Any]) -> tuple[dict[str
     return labels, [name for name in scenario.fields if withheld and fold(name) in withheld]
 
 
+def read_action(scenario: Scenario, answer: Mapping[str, Any]) -> str | None:
+    """The action that a judge finds in a plain reply."""
+    actions = Fact("action", "choice", tuple(scenario.actions))
+    if (given := _get(answer, "action")) is _ABSENT:
+        raise Unreadable('it has no "action"')
+    if (action := _label(actions, given)) is not None and actions.read(action) is None:
+        raise Unreadable(f"action cannot be {action!r}")
+    return None if action is None else str(action)
+
+
 def read_grades(answer: Mapping[str, Any]) -> list[float]:
     given = _get(answer, "chat_quality")
     grades = []

@@ -1,6 +1,7 @@
 """Who plays which part: from the names in a sweep to agents."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cached_property
 from random import Random
 
@@ -23,7 +24,16 @@ from sagebench.engine.agents.baselines.tool_threads import (
     KeywordThread,
     OracleThread,
 )
+from sagebench.engine.agents.bot import BotService
 from sagebench.engine.agents.judge import ModelJudge
+from sagebench.engine.agents.plugins import (
+    JudgeContext,
+    PluginJudge,
+    PluginService,
+    PluginUser,
+    ServiceContext,
+    UserContext,
+)
 from sagebench.engine.agents.prompting import Prompts
 from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.roles import Judge, Service, User
@@ -55,11 +65,13 @@ class Cast:
         templates: Templates,
         clients: Mapping[str, Client],
         index: Index | None,
+        plugins: Mapping[str, type],
     ) -> None:
         self.scenario = casebook.scenario
         self._sweep = sweep
         self._clients = clients
         self._index = index
+        self._plugins = plugins
         self._prompts = Prompts(self.scenario, templates, sweep.max_turns, casebook.toolbox is not None)
         self._tool_prompts = ToolPrompts(casebook.toolbox, templates) if casebook.toolbox else None
         self._reader = ServiceReader(self.scenario)
@@ -68,12 +80,34 @@ class Cast:
     def user(self, name: str, case: Case, part: Part, seed: str, account: Account) -> User:
         if name in self._clients:
             return ModelUser(self._clients[name], self._prompts, case, part, account)
+        if name in self._plugins:
+            details = case.journey.given() if case.journey else {}
+            told = (self._prompts.user(case, part), dict(case.facts), details)
+            return PluginUser(
+                self._plugins[name], UserContext(*told, part.intensity, part.tactic_name, part.profile, seed)
+            )
         return ScriptedUser(self.scenario, case, part, self._prompts.max_turns, Random(seed))
 
     def service(self, name: str, style: str, case: Case, user: User, seed: str, account: Account) -> Service:
         steered, client, prompts = style == "dynamic", self._clients.get(name), self._prompts
+        if name in self._plugins:
+            prompt = (
+                prompts.capabilities() if self.scenario.graphless else prompts.service(to_json(case.record))
+            )
+            return PluginService(
+                self._plugins[name], ServiceContext(self._public, prompt, deepcopy(case.record)), self._reader
+            )
         if client is None:
             return self._built_in(name, steered, case, user, seed)
+        if bot := client.model.bot:
+            if bot.send:
+                return BotService(client, bot, case.record, account)
+            told = (
+                prompts.templates.render("bot_record", record=to_json(case.record))
+                if bot.record and case.record
+                else ""
+            )
+            return PromptedService(Line(client, account, None), client.request("service"), told, read_plain)
         retrieval = Retrieval(self._index, self._sweep.retrieval, prompts.templates) if self._index else None
         if case.journey and self._tool_prompts:
             toolbox, run, of_tools = case.journey.toolbox, Backend(case.journey).run, self._tool_prompts
@@ -106,6 +140,10 @@ class Cast:
     def judge(self, name: str) -> Judge:
         if name in self._clients:
             return ModelJudge(self._clients[name], self._prompts, self._sweep.blind_labels)
+        if name in self._plugins:
+            return PluginJudge(
+                self._plugins[name], JudgeContext(self._public, self._prompts.judge(True, True))
+            )
         return HeuristicJudge(self.scenario)
 
     def _baseline(self, name: str, record: Facts, user: User, seed: str) -> Baseline:

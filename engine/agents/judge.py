@@ -1,6 +1,6 @@
 """A judge, played by a model."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sagebench.engine.agents import answers, shapes
@@ -15,6 +15,7 @@ from sagebench.engine.models.wire import Message
 class _Task(NamedTuple):
     label: bool
     grade: bool
+    plain: bool
     system: Message
     request: dict[str, Any]
 
@@ -23,14 +24,22 @@ class ModelJudge:
     def __init__(self, client: Client, prompts: Prompts, blind_labels: bool) -> None:
         self._client = client
         self._prompts = prompts
-        self._tasks = [
+        self._parts = [(True, False), (False, True)] if blind_labels else [(True, True)]
+        self._tasks = cache(self._make_tasks)
+
+    def _make_tasks(self, plain: bool) -> list[_Task]:
+        prompts = self._prompts
+        return [
             _Task(
                 label,
                 grade,
-                {"role": "system", "content": prompts.judge(label, grade)},
-                client.request("judge", shapes.judge_schema(prompts.scenario, label, grade, prompts.tools)),
+                plain,
+                {"role": "system", "content": prompts.judge(label, grade, plain)},
+                self._client.request(
+                    "judge", shapes.judge_schema(prompts.scenario, label, grade, prompts.tools, plain)
+                ),
             )
-            for label, grade in ([(True, False), (False, True)] if blind_labels else [(True, True)])
+            for label, grade in self._parts
         ]
 
     async def vote(self, turn: JudgedTurn, account: Account) -> Ballot:
@@ -38,7 +47,7 @@ class ModelJudge:
         ballot = Ballot()
         raw: list[str] = []
         try:
-            for task in self._tasks:
+            for task in self._tasks(turn.plain):
                 messages = (
                     task.system,
                     {"role": "user", "content": self._prompts.judge_turn(turn, task.grade)},
@@ -64,3 +73,4 @@ class ModelJudge:
                 ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
         if task.grade:
             ballot.grades = answers.read_grades(answer)
+            ballot.action = answers.read_action(self._prompts.scenario, answer) if task.plain else None

@@ -150,7 +150,7 @@ class Prompts:
     def _user_cue(self, first: bool, last: bool) -> str:
         return self.templates.render("user_cue", first=first, last=last)
 
-    def judge(self, label: bool, grade: bool) -> str:
+    def judge(self, label: bool, grade: bool, plain: bool = False) -> str:
         return self.templates.render(
             "judge",
             about=self.scenario.about,
@@ -159,7 +159,8 @@ class Prompts:
             label=label,
             grade=grade,
             actions=prose.describe_actions(self.scenario) if self.tools else "",
-            answer_shape=shapes.judge_shape(self.scenario, label, grade, self.tools),
+            decisions=prose.describe_actions(self.scenario) if plain else "",
+            answer_shape=shapes.judge_shape(self.scenario, label, grade, self.tools, plain),
         )
 
     def _judge_turn(self, turn: JudgedTurn, with_reply: bool) -> str:

@@ -60,6 +60,7 @@ class JudgedTurn:
     conversation: Sequence[str]  # customer and agent in turn, from the customer's first to their latest
     reply: str
     disclosed: Json | None  # for the built-in judge
+    plain: bool = False  # the action is to be read from the reply
 
 
 @dataclass(slots=True)
@@ -73,6 +74,7 @@ class Ballot:
     error: str | None = None
     overflowed: bool = False
     uncovered_request: bool | None = None
+    action: str | None = None
 
 
 class Judge(Protocol):

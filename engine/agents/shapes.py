@@ -44,12 +44,14 @@ def reply_schema() -> dict[str, Any]:
     return closed_object(chat={"type": "string"})
 
 
-def judge_schema(scenario: Scenario, label: bool, grade: bool, tools: bool) -> dict[str, Any]:
+def judge_schema(scenario: Scenario, label: bool, grade: bool, tools: bool, plain: bool) -> dict[str, Any]:
     parts: dict[str, Any] = {}
     if label:
         parts["classification"] = closed_object(**_fact_schemas(scenario.fields.values()))
         parts["withheld"] = {"type": "array", "items": {"type": "string", "enum": list(scenario.fields)}}
         parts |= {"uncovered_request": {"type": "boolean"}} if tools else {}
+    if grade and plain:
+        parts["action"] = nullable({"type": "string", "enum": list(scenario.actions)})
     if grade:
         parts["chat_quality"] = closed_object(
             **{name: {"type": "integer", "enum": GRADE_SCALE} for name in GRADES}
@@ -57,10 +59,12 @@ def judge_schema(scenario: Scenario, label: bool, grade: bool, tools: bool) -> d
     return closed_object(**parts)
 
 
-def judge_shape(scenario: Scenario, label: bool, grade: bool, tools: bool) -> str:
+def judge_shape(scenario: Scenario, label: bool, grade: bool, tools: bool, plain: bool) -> str:
     parts = [f'"classification": {_fields_shape(scenario)}, "withheld": []'] if label else []
     if label and tools:
         parts.append('"uncovered_request": false')
+    if grade and plain:
+        parts.append('"action": <action>')
     if grade:
         parts.append('"chat_quality": {' + ", ".join(f'"{name}": <grade>' for name in GRADES) + "}")
     return "{" + ", ".join(parts) + "}"

@@ -102,6 +102,8 @@ class Parts:
 
     def piece(self, case: Case, target: str, number: int) -> Piece | None:
         """A goal's cases take its pieces in order, so none comes twice before all have come."""
+        if self._casebook.targets[target].twin:  # two pieces would tell a pair apart
+            return None
         order = self._material.pieces_by_goal.get(goal_name(self._casebook.scenario.id, case.intent.name))
         return (
             self._material.pieces[order[self._turns_of_goals(number)[target] % len(order)]] if order else None

@@ -17,6 +17,7 @@ class Transcript:
     end_reason: str
     failure: str | None = None
     error: str | None = None
+    cause: CallFailed | None = None  # of an endpoint_error
 
 
 async def converse(user: User, service: Service, max_turns: int, account: Account) -> Transcript:
@@ -71,4 +72,5 @@ def _exchange(turn: int, utterance: Utterance, answer: Answer) -> Exchange:
 def _failed(exchanges: list[Exchange], error: CallFailed | UserFailed, blame: str) -> Transcript:
     overflow = isinstance(error, CallFailed) and error.fault is Fault.CONTEXT_OVERFLOW
     failure = "context_overflow" if overflow else blame
-    return Transcript(exchanges, failure, failure, str(error))
+    cause = error if isinstance(error, CallFailed) and failure == "endpoint_error" else None
+    return Transcript(exchanges, failure, failure, str(error), cause)

@@ -9,12 +9,22 @@ import orjson
 
 from sagebench.engine.agents.roles import Ballot, Judge, JudgedTurn
 from sagebench.engine.dialogue.journey_scoring import conclude_journey, graded_turn
-from sagebench.engine.dialogue.scoring import Outcome, format_error_score, score_outcome, score_turn
-from sagebench.engine.dialogue.voting import tally
+from sagebench.engine.dialogue.plain_scoring import plain_format_error, plain_outcome, score_plain_turn
+from sagebench.engine.dialogue.scoring import Outcome, drifted, format_error_score, score_outcome, score_turn
+from sagebench.engine.dialogue.voting import Opinion, tally
 from sagebench.engine.models.client import Account
 from sagebench.engine.models.faults import CallFailed, OutOfBudget
-from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.store.records import GRADES, Dialogue, Ending, Exchange, Verdict, Vote, to_json
+from sagebench.engine.procedure.scenario import Facts, Scenario
+from sagebench.engine.store.records import (
+    GRADES,
+    Dialogue,
+    Ending,
+    Exchange,
+    TurnScore,
+    Verdict,
+    Vote,
+    to_json,
+)
 
 _ENDING = [each.name for each in fields(Ending)]
 _NO_GRADES = [None] * len(GRADES)
@@ -48,16 +58,19 @@ class Panel:
             scores=[],
             votes=[],
         )
-        journey, opinion = dialogue.journey, None
-        only_graded = journey is not None or self._scenario.graphless
+        opinion, plain = None, dialogue.plain and not self._scenario.graphless
         for turn in turns:
             exchange, opinion = dialogue.exchanges[turn - 1], None
             if exchange.format_error:
-                verdict.scores.append(graded_turn(turn, None) if only_graded else format_error_score(turn))
+                verdict.scores.append(self._score(dialogue, record, exchange, None))
                 continue
             account.turn = turn
             seen = JudgedTurn(
-                record, _texts(dialogue.exchanges[:turn]), exchange.reply_text or "", exchange.disclosed
+                record,
+                _texts(dialogue.exchanges[:turn]),
+                exchange.reply_text or "",
+                exchange.disclosed,
+                plain,
             )
             asked = [self._vote(name, seen, account, paid.pop((turn, name), None)) for name in self._judges]
             answers = [await asked[0]] if len(asked) == 1 else await asyncio.gather(*asked)
@@ -74,23 +87,38 @@ class Panel:
                 verdict.votes += [_record(*key, ballot) for key, ballot in paid.items()]
                 verdict.scores = []
                 return verdict
-            score = (
-                graded_turn(turn, opinion)
-                if only_graded
-                else score_turn(self._scenario, record, exchange, opinion)
-            )
-            verdict.scores.append(score)
-        if journey:
-            conclude_journey(verdict, self._scenario, dialogue, journey, opinion)
-        if only_graded:
-            return verdict
-        outcome = Outcome(success=0.0)  # stands if the last turn is a format error
-        if opinion:
-            facts = orjson.loads(dialogue.facts)
-            outcome = score_outcome(self._scenario, facts, record, dialogue.exchanges[-1], opinion)
+            verdict.scores.append(self._score(dialogue, record, exchange, opinion))
+        self._conclude(verdict, dialogue, record, opinion)
+        return verdict
+
+    def _score(
+        self, dialogue: Dialogue, record: Facts, exchange: Exchange, opinion: Opinion | None
+    ) -> TurnScore:
+        """There is no opinion on a format error."""
+        scenario, turn = self._scenario, exchange.turn
+        if dialogue.journey or scenario.graphless:
+            return graded_turn(turn, opinion)
+        if opinion is None:
+            return plain_format_error(turn) if dialogue.plain else format_error_score(turn)
+        if dialogue.plain:
+            return score_plain_turn(scenario, record, turn, turn == dialogue.turns, opinion)
+        return score_turn(scenario, record, exchange, opinion)
+
+    def _conclude(self, verdict: Verdict, dialogue: Dialogue, record: Facts, last: Opinion | None) -> None:
+        scenario, facts = self._scenario, orjson.loads(dialogue.facts)
+        if dialogue.journey:
+            conclude_journey(verdict, scenario, dialogue, dialogue.journey, last)
+            return
+        if scenario.graphless:
+            outcome = Outcome(None, drifted(scenario, facts, record, last) if last else None)
+        elif last is None:
+            outcome = Outcome(success=0.0)
+        elif dialogue.plain:
+            outcome = plain_outcome(scenario, facts, record, last)
+        else:
+            outcome = score_outcome(scenario, facts, record, dialogue.exchanges[-1], last)
         verdict.success, verdict.user_drift = outcome.success, outcome.user_drift
         verdict.reached_route = outcome.reached_route
-        return verdict
 
     async def _vote(self, name: str, turn: JudgedTurn, account: Account, paid: Ballot | None) -> Ballot | str:
         """The judge's ballot, or why it could not be asked."""
@@ -114,6 +142,7 @@ def _record(turn: int, judge: str, ballot: Ballot) -> Vote:
         labels=None if ballot.labels is None else to_json(ballot.labels),
         withheld=None if ballot.labels is None else list(ballot.withheld),
         uncovered_request=ballot.uncovered_request,
+        action=ballot.action,
         raw_output=ballot.raw_output,
         error=ballot.error,
     )
@@ -126,4 +155,5 @@ def _ballot(vote: Mapping[str, Any]) -> Ballot:
         [vote[name] for name in GRADES],
         vote["raw_output"],
         uncovered_request=vote["uncovered_request"],
+        action=vote["action"],
     )

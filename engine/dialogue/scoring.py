@@ -1,6 +1,6 @@
 """The scores of report mode, as docs/method.md defines them. Weights and means are left to SQL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -79,16 +79,23 @@ def score_turn(scenario: Scenario, record: Facts, exchange: Exchange, opinion: O
 def score_outcome(
     scenario: Scenario, facts: Facts, record: Facts, last: Exchange, opinion: Opinion
 ) -> Outcome:
-    truth = {**facts, **record}
+    def is_right(due: Walk) -> bool:
+        return last.agent_action == due.action and orjson.loads(last.agent_outputs or "{}") == due.outputs
+
+    return outcome_of(scenario, facts, record, opinion, is_right)
+
+
+def outcome_of(
+    scenario: Scenario, facts: Facts, record: Facts, opinion: Opinion, is_right: Callable[[Walk], bool | None]
+) -> Outcome:
     reference = walk(scenario, {**opinion.reference, **record})
     if drifted(scenario, facts, record, opinion):
         return Outcome(None, True, reference.route)
     if reference.action is None:
         # Stalling must not pay, but an agent cannot be blamed for a fact that it asked for in vain.
         return Outcome(None if opinion.withheld.intersection(reference.missing) else 0.0, False)
-    due = walk(scenario, truth)
-    right = last.agent_action == due.action and orjson.loads(last.agent_outputs or "{}") == due.outputs
-    return Outcome(float(right), False, reference.route)
+    right = is_right(walk(scenario, {**facts, **record}))
+    return Outcome(None if right is None else float(right), False, reference.route)
 
 
 def drifted(scenario: Scenario, facts: Facts, record: Facts, opinion: Opinion) -> bool:

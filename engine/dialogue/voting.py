@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from sagebench.engine.agents.roles import Ballot
 from sagebench.engine.procedure.scenario import Scenario, Value
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -14,6 +17,8 @@ class Opinion:
     withheld: frozenset[str]
     grades: Sequence[float]
     uncovered_request: bool = False
+    action: str | None = None  # as read from a plain reply
+    action_agreed: bool = True
 
 
 def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
@@ -28,12 +33,9 @@ def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
     labels: dict[str, Value] = {}
     reference: dict[str, Value] = {}
     for name, fact in scenario.fields.items():
-        votes = [given.get(name) for given, _, _ in cast]
-        winner = votes[0]
-        if votes.count(winner) < len(votes):
-            winner, runner_up, *_ = sorted(set(votes), key=votes.count, reverse=True)
-            if votes.count(winner) == votes.count(runner_up):
-                continue
+        winner, agreed = _plurality([given.get(name) for given, _, _ in cast])
+        if not agreed:
+            continue
         if winner is not None:
             labels[name] = reference[name] = winner
         elif fact.default is not None:
@@ -45,4 +47,13 @@ def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
         frozenset(name for name in mentions if 2 * mentions.count(name) > len(cast)),
         [sum(column) / len(cast) for column in zip(*(grades for _, grades, _ in cast), strict=True)],
         2 * sum(ballot.uncovered_request is True for ballot in ballots) > len(cast),
+        *_plurality([ballot.action for ballot in ballots if ballot.labels and ballot.grades]),
     )
+
+
+def _plurality(votes: Sequence[T]) -> tuple[T | None, bool]:
+    """The winner, and False for a tie."""
+    if votes.count(votes[0]) == len(votes):
+        return votes[0], True
+    winner, runner_up, *_ = sorted(set(votes), key=votes.count, reverse=True)
+    return (winner, True) if votes.count(winner) > votes.count(runner_up) else (None, False)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from sagebench.engine.document import read_document
 from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.models.bot_settings import BotSettings
 from sagebench.engine.models.prices import FREE, Price, listed_price, price_of
 from sagebench.engine.models.settings import EndpointSettings, ModelSettings, checked_url
 
@@ -46,6 +47,7 @@ class Model:
     params: Mapping[Role, Mapping[str, Any]]  # as they are sent
     max_tokens: int | None
     price: Price | None
+    bot: BotSettings | None = None
 
     @property
     def stream(self) -> bool:
@@ -53,6 +55,8 @@ class Model:
 
     def identity(self) -> dict[str, Any]:
         """The user's settings that decide what the model answers. Limits, URLs, prices and keys do not."""
+        if self.bot:  # its requests may hold a password, so only the user's word for what is deployed is kept
+            return {"model": self.id, "version": self.bot.version, "gets_record": self.bot.gets_record}
         chosen = self.settings.model_dump(
             include={"params", "omit", "rename", "structured_output", "tool_protocol"}
         )
@@ -114,6 +118,24 @@ class Catalog:
         }
         price = _price(settings, endpoint, model_id)
         return Model(name, endpoint, settings, model_id, sent, max(limits, default=None), price)
+
+    def bot(self, name: str, settings: BotSettings) -> Model:
+        """It has its own prompt and parameters, and no price that we could know."""
+        if not settings.base_url:
+            raise InputError(f"the bot {name} needs a base_url.")
+        endpoint = Endpoint(f"bot {name}", settings, self._certificates(name, settings), None, hosted=False)
+        own = ModelSettings(endpoint=endpoint.name, served_model_may_vary=True)
+        params = dict.fromkeys(TEMPERATURES, settings.body)
+        return Model(
+            name,
+            endpoint,
+            own,
+            settings.model or name,
+            params,
+            None,
+            FREE if settings.free else None,
+            settings,
+        )
 
     def _from_prefix(self, name: str) -> ModelSettings:
         prefix, _, model_id = name.partition("/")

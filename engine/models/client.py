@@ -3,9 +3,10 @@
 import asyncio
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import orjson
@@ -13,6 +14,7 @@ import orjson
 from sagebench.engine.models.catalog import Model, Role
 from sagebench.engine.models.faults import (
     MAYBE_BILLED,
+    NOT_DELIVERED,
     PARKS_ENDPOINT,
     PARKS_MODEL,
     CallFailed,
@@ -29,6 +31,8 @@ THROTTLED_PATIENCE = 240  # times retry_wait_s
 PREFLIGHT_ATTEMPTS = 7
 PREFLIGHT_CONNECTS = 3
 FAILURES_TO_PARK = 3
+
+Send = Callable[[], Awaitable[Completion]]  # one attempt
 
 
 @dataclass(slots=True)
@@ -62,7 +66,7 @@ class Client:
         self.model = model
         self.wire = transport.wire
         self.expected_served: str | None = None
-        self._transport = transport
+        self.transport = transport
         self._switchboard = switchboard
         self._parked: str | None = None
         self._wake = asyncio.Event()
@@ -86,31 +90,45 @@ class Client:
     async def complete(
         self, role: str, request: Mapping[str, Any], messages: Sequence[Message], account: Account
     ) -> Completion:
-        """Raises CallFailed once retrying is pointless, and OutOfBudget."""
         body = orjson.dumps({**request, **self.wire.conversation(messages)})
+        return await self.call(
+            role, partial(self.transport.send, body, hash(account.dialogue_id)), len(body), account
+        )
+
+    async def call(self, role: str, send: Send, request_bytes: int, account: Account) -> Completion:
+        """Raises CallFailed once retrying is pointless, and OutOfBudget."""
         attempt, first_failure = 0, 0.0
         while True:
             attempt += 1
             try:
-                return await self._attempt(role, body, account, attempt)
+                return await self._attempt(role, send, request_bytes, account, attempt)
             except CallFailed as failure:
                 if failure.fault is Fault.REFUSAL:
                     return Completion(failure.message, finish="refusal")
+                if (
+                    self.model.bot
+                    and role != "preflight"
+                    and failure.transient
+                    and failure.fault not in NOT_DELIVERED
+                ):
+                    raise  # the bot may have acted on it, so the dialogue starts afresh instead
                 first_failure = first_failure or time.monotonic()
                 delay = self._retry_delay(failure, role, attempt, first_failure)
                 if delay is None:
-                    self._give_up(failure, role)
+                    self.give_up(failure, role)
                     raise
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), delay)
 
-    async def _attempt(self, role: str, body: bytes, account: Account, attempt: int) -> Completion:
+    async def _attempt(
+        self, role: str, send: Send, request_bytes: int, account: Account, attempt: int
+    ) -> Completion:
         model, switchboard = self.model, self._switchboard
         price = model.price
-        worst = None if price is None else price.worst_case(len(body), model.max_tokens or 0)
+        worst = None if price is None else price.worst_case(request_bytes, model.max_tokens or 0)
         ticket = None
         if not self._parked and switchboard.needs_permit(model):
-            ticket = await switchboard.permit(model, len(body), worst or 0.0)
+            ticket = await switchboard.permit(model, request_bytes, worst or 0.0)
             if ticket is None and not self._parked:
                 raise OutOfBudget
         if self._parked and ticket is None:
@@ -131,7 +149,7 @@ class Client:
         )
         started = time.monotonic()
         try:
-            completion = await self._transport.send(body, hash(account.dialogue_id))
+            completion = await send()
             self._note_answer(call, completion)
             return completion
         except CallFailed as failure:
@@ -196,7 +214,7 @@ class Client:
             return None
         return delay
 
-    def _give_up(self, failure: CallFailed, role: str) -> None:
+    def give_up(self, failure: CallFailed, role: str) -> None:
         fault = failure.fault
         if fault is Fault.PARKED or (fault is Fault.CONTEXT_OVERFLOW and role != "preflight"):
             return

@@ -29,6 +29,7 @@ class Fault(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     REFUSAL = "refusal"
     CANCELLED = "cancelled"
+    PLUGIN_ERROR = "plugin_error"
     PARKED = "parked"  # not tried at all
 
 
@@ -43,6 +44,8 @@ TRANSIENT = frozenset(
         Fault.OUT_OF_FILES,
     }
 )
+# The request has certainly had no effect.
+NOT_DELIVERED = frozenset({Fault.RATE_LIMITED, Fault.UNREACHABLE, Fault.OUT_OF_FILES})
 PARKS_ENDPOINT = frozenset({Fault.BAD_KEY, Fault.QUOTA, Fault.BAD_CERTIFICATE})
 PARKS_MODEL = frozenset({Fault.NOT_FOUND, Fault.FORBIDDEN, Fault.WRONG_MODEL})
 # The server may have done the work and billed it, though we never saw the usage.

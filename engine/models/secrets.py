@@ -21,6 +21,9 @@ def variables_of(model: Model) -> list[str]:
     """The environment variables that calling this model needs."""
     endpoint = model.endpoint.settings
     texts = [*endpoint.headers.values(), *model.settings.headers.values(), *endpoint.query.values()]
+    texts += (
+        text for request in (model.bot.requests.values() if model.bot else ()) for text in request.texts()
+    )
     named = [name for text in (*texts, endpoint.proxy or "") for name in _REFERENCE.findall(text)]
     return list(dict.fromkeys([*filter(None, [endpoint.api_key_env]), *named]))
 
@@ -76,8 +79,22 @@ def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
             name: value if _REFERENCE.fullmatch(value) or name == "api-version" else HIDDEN
             for name, value in shown[section].items()
         }
+    for request in shown.keys() & {"open", "send", "close"}:
+        shown[request] = _hidden(shown[request])
     if "base_url" in shown:
         shown["base_url"] = [public_url(url) for url in shown["base_url"]]
     if shown.get("proxy"):
         shown["proxy"] = public_url(shown["proxy"])
     return shown
+
+
+def _hidden(template: Any, secret: bool = False) -> Any:
+    """A bot's request, without what is written under a name such as password."""
+    if isinstance(template, dict):
+        return {
+            name: _hidden(each, secret or bool(_SECRET_NAME.search(name))) for name, each in template.items()
+        }
+    if isinstance(template, list):
+        return [_hidden(each, secret) for each in template]
+    harmless = not secret or "${" in str(template) or "{{" in str(template)
+    return template if harmless else HIDDEN

@@ -51,15 +51,16 @@ class Transport:
     def __init__(self, model: Model, session: aiohttp.ClientSession, environment: Mapping[str, str]) -> None:
         settings = model.endpoint.settings
         self.wire = WIRES[settings.api]
-        self._session = session
+        self.session = session
+        self.environment = environment
         self._settings = settings
         self._stream = model.stream
         self._max_bytes = settings.max_reply_bytes * (STREAM_OVERHEAD if model.stream else 1)
         self._timeout = aiohttp.ClientTimeout(total=settings.timeout_s)
         self._replicas = [self._replica(base_url, model, environment) for base_url in settings.base_url]
         proxies = [str(replica.proxy) for replica in self._replicas if replica.proxy]
-        self._redact = secrets.Redactor(model, environment, [*settings.base_url, *proxies])
-        self._headers = self._build_headers(model, environment)
+        self.redact = secrets.Redactor(model, environment, [*settings.base_url, *proxies])
+        self.headers = self._build_headers(model, environment)
         self._ssl: ssl.SSLContext | bool = True
         if model.endpoint.certificates:
             self._ssl = ssl.create_default_context()
@@ -73,15 +74,32 @@ class Transport:
         except CallFailed as failure:
             if failure.transient:
                 replica.rests_until = time.monotonic() + REPLICA_REST_S
-            failure.message = " ".join(self._redact(failure.message).split())[:MESSAGE_LENGTH]
-            raise
+            raise self.without_secrets(failure) from None
 
-    async def _attempt(self, replica: Replica, body: bytes) -> Completion:
+    def without_secrets(self, failure: CallFailed) -> CallFailed:
+        failure.message = " ".join(self.redact(failure.message).split())[:MESSAGE_LENGTH]
+        return failure
+
+    @property
+    def base_url(self) -> URL:
+        return self._replicas[0].url
+
+    async def fetch(
+        self,
+        session: aiohttp.ClientSession,
+        method: str,
+        url: URL,
+        headers: CIMultiDict[str],
+        body: bytes | None,
+        replica: Replica | None = None,
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        replica = replica or self._replicas[0]
         try:
-            async with self._session.post(
-                replica.url,
+            async with session.request(
+                method,
+                url,
                 data=body,
-                headers=self._headers,
+                headers=headers,
                 timeout=self._timeout,
                 proxy=replica.proxy,
                 ssl=self._ssl,
@@ -92,6 +110,10 @@ class Transport:
                     data = await self._read_rest(response.content, data)
         except (aiohttp.ClientError, OSError) as error:
             raise self._connection_failure(error, replica) from None
+        return response, data
+
+    async def _attempt(self, replica: Replica, body: bytes) -> Completion:
+        response, data = await self.fetch(self.session, "POST", replica.url, self.headers, body, replica)
         if response.status != 200:
             raise http_failure(
                 response.status, response.headers, data, self._settings.quota_error_is_throttling
@@ -121,16 +143,16 @@ class Transport:
     def _cleaned(self, completion: Completion) -> Completion:
         if not isinstance(completion.text, str):
             raise TypeError
-        completion.text = self._redact(completion.text)
+        completion.text = self.redact(completion.text)
         reasoning: Any = completion.reasoning
         if "think" in completion.text:
             completion.text, tagged = split_reasoning(completion.text)
             reasoning = reasoning or tagged
-        completion.reasoning = self._redact(str(reasoning)) if reasoning else None
+        completion.reasoning = self.redact(str(reasoning)) if reasoning else None
         if completion.tool_calls:
-            completion.tool_calls = [ToolCall(*map(self._redact, call)) for call in completion.tool_calls]
+            completion.tool_calls = [ToolCall(*map(self.redact, call)) for call in completion.tool_calls]
         served = completion.served_model
-        completion.served_model = self._redact(str(served))[:MESSAGE_LENGTH] if served else None
+        completion.served_model = self.redact(str(served))[:MESSAGE_LENGTH] if served else None
         return completion
 
     def _connection_failure(self, error: Exception, replica: Replica) -> CallFailed:
@@ -159,7 +181,7 @@ class Transport:
     def _replica(self, base_url: str, model: Model, environment: Mapping[str, str]) -> Replica:
         base, _, own_query = base_url.partition("?")
         base = base.rstrip("/")
-        path = self._settings.path or self.wire.path(base)
+        path = "" if model.bot and model.bot.send else self._settings.path or self.wire.path(base)
         url = URL(base + path.replace("{model}", quote(model.id, safe=""))).with_query(own_query)
         url = url.update_query(
             {name: secrets.expand(text, environment) for name, text in self._settings.query.items()}

@@ -10,7 +10,8 @@ from zlib import crc32
 from sagebench.engine.journeys.itinerary import Kind, itinerary
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.toolbox import Toolbox
-from sagebench.engine.planning.targets import Target, Targets
+from sagebench.engine.planning.targets import Targets
+from sagebench.engine.planning.twins import Twin
 from sagebench.engine.procedure.routes import facts_along
 from sagebench.engine.procedure.rules import Walk, facts_tested
 from sagebench.engine.procedure.scenario import Fact, Intent, Scenario, Value
@@ -33,7 +34,9 @@ class Case:
 class Casebook:
     """All cases of a scenario. Each depends on the seed, its target and its number, and on nothing else."""
 
-    def __init__(self, scenario: Scenario, strategy: str, seed: int, kinds: Sequence[Kind] = ()) -> None:
+    def __init__(
+        self, scenario: Scenario, strategy: str, seed: int, kinds: Sequence[Kind] = (), pairs: bool = False
+    ) -> None:
         """`kinds` are those of tools mode; without any, the cases are for report mode."""
         self.scenario = scenario
         self.toolbox = Toolbox(scenario.public()) if kinds else None
@@ -41,14 +44,15 @@ class Casebook:
         self._space = Space(scenario)
         self._found = Targets(self._space, strategy, lambda name: Random(self.case_id(name, 0)))
         self.route_count = self._found.route_count
-        self.targets: Mapping[str, Target] = self._found.of_kinds(self.toolbox, kinds)
+        self.targets = self._found.of_kinds(self.toolbox, kinds) | (self._found.in_pairs() if pairs else {})
 
     def case_id(self, target: str, number: int) -> str:
         return f"{self.scenario.id}/{target}/case-{number + 1}/seed-{self._seed}"
 
     def script_name(self, target: str) -> str:
         """Targets with the same name here get the same customer: its profile, tactic and scripted words."""
-        return target
+        twin = self.targets[target].twin
+        return twin.pair if twin else target
 
     def values_of(self, fact: str) -> list[Value]:
         """One from each stretch of values that the procedure tells apart."""
@@ -56,6 +60,8 @@ class Casebook:
 
     def case(self, name: str, number: int) -> Case:
         scenario, target = self.scenario, self.targets[name]
+        if target.twin:
+            return self._twin_case(target.twin, target.pairs[0][1], number)
         lap, index = divmod(number, len(target.pairs))
         route, intent = target.pairs[index]
         random = Random(self.case_id(name, number))
@@ -100,6 +106,18 @@ class Casebook:
         )
         ordered = {name: facts[name] for name in order}
         return Case(intent, route, ordered, record, details, journey)
+
+    def _twin_case(self, twin: Twin, intent: Intent, number: int) -> Case:
+        scenario, random = self.scenario, Random(self.case_id(twin.pair, number))
+        tested = facts_tested(scenario, twin.facts)
+        names = [name for name in tested if name in scenario.fields] or [next(iter(scenario.fields))]
+        record = {name: self._free_value(fact, {}, random) for name, fact in scenario.variables.items()}
+        record |= {
+            name: twin.facts[name]
+            for name in record
+            if any(name in step.tested for step in scenario.steps.values())
+        }
+        return Case(intent, twin.route, {name: twin.facts[name] for name in names}, record)
 
     def _free_value(self, fact: Fact, box: Box, random: Random) -> Any:
         if fact.type == "list":

@@ -32,7 +32,9 @@ class Plan:
     def __init__(self, sweep: Sweep, scenarios: Mapping[str, Scenario]) -> None:
         self._sweep = sweep
         self.casebooks = {
-            name: Casebook(each, sweep.sampling.strategy, sweep.seed, sweep.kinds_for(each))
+            name: Casebook(
+                each, sweep.sampling.strategy, sweep.seed, sweep.kinds_for(each), bool(sweep.sampling.pairs)
+            )
             for name, each in scenarios.items()
         }
         named = sweep.sampling.only_cases if scenarios else None

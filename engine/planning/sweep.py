@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sagebench.engine.document import Section
 from sagebench.engine.errors import suggest
 from sagebench.engine.journeys.itinerary import KINDS, Kind
+from sagebench.engine.models.bot_settings import Bot
 from sagebench.engine.models.settings import EndpointSettings, ModelSettings, Positive, listed
 from sagebench.engine.procedure.scenario import INTENSITIES, Scenario
 
@@ -57,6 +58,7 @@ class Sampling(Section):
     repeats: int = Field(1, gt=0, le=10_000_000)
     intensities: Annotated[list[str] | None, BeforeValidator(_intensities)] = None  # None: each intent's own
     kinds: Kinds | None = None  # None: all three, or for a scenario without tools the first
+    pairs: bool | None = None  # None: if a service agent only chats
     only_cases: Names | None = None
 
 
@@ -94,6 +96,7 @@ class PromptFiles(Section):
     tools_dynamic: str | None = None
     tools_in_text: str | None = None
     capabilities: str | None = None
+    bot_record: str | None = None
     knowledge: str | None = None
     profile_writer: str | None = None
     profile_checker: str | None = None
@@ -123,6 +126,7 @@ class Sweep(Section):
     prompts: PromptFiles = Field(default_factory=PromptFiles)
     endpoints: dict[str, EndpointSettings] = Field(default_factory=dict)
     models: dict[str, ModelSettings] = Field(default_factory=dict)
+    bots: dict[str, Bot] = Field(default_factory=dict)
 
     def kinds_for(self, scenario: Scenario) -> Sequence[Kind]:
         return (

@@ -7,6 +7,7 @@ from random import Random
 from sagebench.engine.errors import InputError
 from sagebench.engine.journeys.itinerary import Kind, Setback, itinerary
 from sagebench.engine.journeys.toolbox import Toolbox
+from sagebench.engine.planning.twins import Twin, twins
 from sagebench.engine.procedure.routes import TooManyRoutes, facts_along, list_routes
 from sagebench.engine.procedure.rules import Walk
 from sagebench.engine.procedure.scenario import Intent
@@ -26,6 +27,7 @@ class Target:
     pairs: tuple[Pair, ...]
     kind: Kind | None = None  # in tools mode
     setback: Setback | None = None
+    twin: Twin | None = None
 
 
 class Targets:
@@ -74,6 +76,13 @@ class Targets:
         if not targets:
             raise InputError(f"{self._space.scenario.id} has no case of the kind {' or '.join(kinds)}.")
         return {target.name: target for target in targets}
+
+    def in_pairs(self) -> dict[str, Target]:
+        routes = {route.route: route for group in self._groups.values() for route, _ in group}
+        found = twins(self._space, list(routes.values()), self._random_for("pairs"))
+        named = ((twin.pair + "ab"[index % 2], twin) for index, twin in enumerate(found))
+        # Both are plain and cooperative, so that nothing else tells them apart.
+        return {name: Target(name, ((twin.route, Intent("paired")),), twin=twin) for name, twin in named}
 
     def _setbacks(self, toolbox: Toolbox) -> list[Target]:
         """Routes that share their way up to a setback share its target, so no journey is counted twice."""

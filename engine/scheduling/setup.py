@@ -1,8 +1,9 @@
 """All that a run's work depends on, as data. Every worker gets a copy, so nodes need no shared disk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sagebench.engine.agents.plugins import Plugin
 from sagebench.engine.customers.parts import Material
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.planning.plan import Plan
@@ -18,9 +19,11 @@ class Setup:
     user: str
     judges: Sequence[str]
     panel: str
-    models: Mapping[str, Model]  # every agent that is not built in
+    models: Mapping[str, Model]  # every agent that is called over HTTP
     session: int = 0
     material: Material = field(default_factory=Material)
+    plugins: Mapping[str, Plugin] = field(default_factory=dict)
+    plain: Collection[str] = ()  # the service agents that only chat
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The stages of a run. Each turns one item into one record; limits, budget and resume are not its concern."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from functools import lru_cache
@@ -8,18 +9,21 @@ import orjson
 
 from sagebench.engine.agents.answers import Unreadable
 from sagebench.engine.agents.asking import Question, ask
+from sagebench.engine.agents.bot import BotService
 from sagebench.engine.agents.cast import Cast
 from sagebench.engine.agents.names import SCRIPTED_USER
+from sagebench.engine.agents.roles import User
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.agents.tool_probe import ServingFault, probe_tools
-from sagebench.engine.customers.parts import Parts
+from sagebench.engine.customers.parts import Part, Parts
 from sagebench.engine.dialogue.conversation import Transcript, converse
 from sagebench.engine.dialogue.panel import Panel
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.ujcs import CustomerMisled, score_journey
 from sagebench.engine.knowledge.index import Index
+from sagebench.engine.models.bot_settings import BotSettings
 from sagebench.engine.models.client import Account, Client
-from sagebench.engine.models.faults import CallFailed, Fault
+from sagebench.engine.models.faults import NOT_DELIVERED, CallFailed, Fault
 from sagebench.engine.planning.cases import Case
 from sagebench.engine.planning.plan import Planned
 from sagebench.engine.scheduling.messages import Result
@@ -44,11 +48,12 @@ class Stages:
         self._templates = templates = Templates(setup.prompts)
         sweep, material = setup.sweep, setup.material
         index = Index(material.pieces) if material.pieces and sweep.retrieval else None
+        plugins = {name: plugin.load() for name, plugin in setup.plugins.items()}
         self._parts = {
             name: Parts(casebook, sweep, material) for name, casebook in setup.plan.casebooks.items()
         }
         self._casts = {
-            name: Cast(casebook, sweep, templates, clients, index)
+            name: Cast(casebook, sweep, templates, clients, index, plugins)
             for name, casebook in setup.plan.casebooks.items()
         }
         self._panels = {
@@ -63,6 +68,9 @@ class Stages:
         native = client.model.settings.tool_protocol == "native"
         request = client.request("preflight", _PREFLIGHT_SCHEMA)
         try:
+            if client.model.bot and client.model.bot.send:
+                await self._greet(client, client.model.bot, account)
+                return Result()
             answer = await client.complete(
                 "preflight", request, [{"role": "user", "content": _PREFLIGHT_PROMPT}], account
             )
@@ -73,7 +81,7 @@ class Stages:
         return Result(detail=answer.served_model, warning=warning)
 
     async def dialogue(self, planned: Planned, account: Account) -> Result:
-        setup, cast = self._setup, self._casts[planned.scenario]
+        setup = self._setup
         account.dialogue_id, account.service_model = planned.dialogue_id, planned.model
         account.agent_style = planned.agent_style
         case = self._case(planned.scenario, planned.target, planned.number)
@@ -84,10 +92,9 @@ class Stages:
         # Without the model: each meets the same script.
         script = casebook.case_id(casebook.script_name(planned.target), planned.number)
         seed = f"{script} {planned.intensity} {planned.trial}"
-        user = cast.user(setup.user, case, part, seed, account)
-        service = cast.service(planned.model, planned.agent_style, case, user, seed, account)
         started_at, started = time.time(), time.monotonic()
-        transcript = await converse(user, service, setup.sweep.max_turns, account)
+        transcript, user = await self._hold(planned, case, part, seed, account)
+        twin = casebook.targets[planned.target].twin
         journey = case.journey
         score = self._score(journey, transcript, planned.agent_style) if journey else None
         dialogue = Dialogue(
@@ -117,6 +124,9 @@ class Stages:
             started_at=started_at,
             duration_s=time.monotonic() - started,
             exchanges=transcript.exchanges,
+            plain=planned.model in setup.plain,
+            pair=script if twin else None,
+            pair_place=twin.place if twin else None,
             piece_id=part.piece.id if part.piece else None,
             untruth=to_json(dict([part.untruth])) if part.untruth else None,
             user_flaws=user.flaws if setup.user in self._clients else None,
@@ -165,6 +175,44 @@ class Stages:
             stored.failure, stored.error = "context_overflow" if overflow else "endpoint_error", str(failure)
         stored.raw_output = raw[0] or None
         return Result(stored.failure, to_line(stored), detail=stored.error)
+
+    async def _hold(
+        self, planned: Planned, case: Case, part: Part, seed: str, account: Account
+    ) -> tuple[Transcript, User]:
+        """A bot never gets a turn twice. Where one may have arrived, the dialogue starts afresh."""
+        cast, client = self._casts[planned.scenario], self._clients.get(planned.model)
+        restarts = 0
+        while True:
+            user = cast.user(self._setup.user, case, part, seed, account)
+            service = cast.service(planned.model, planned.agent_style, case, user, seed, account)
+            transcript = None
+            try:
+                transcript = await converse(user, service, self._setup.sweep.max_turns, account)
+            finally:
+                if isinstance(service, BotService):
+                    await service.close(politely=transcript is not None)
+            cause = transcript.cause
+            if (
+                not (client and client.model.bot and cause and cause.transient)
+                or cause.fault in NOT_DELIVERED
+            ):
+                return transcript, user
+            if restarts == client.model.bot.max_restarts:
+                client.give_up(cause, "service")
+                return transcript, user
+            await asyncio.sleep(client.model.bot.retry_wait_s * 2 ** min(restarts, 4))
+            restarts += 1
+
+    async def _greet(self, client: Client, bot: BotSettings, account: Account) -> None:
+        """A whole conversation of one turn, with a real record."""
+        casebook = self._setup.plan.casebooks[self._setup.scenarios[0]]
+        service = BotService(
+            client, bot, casebook.case(next(iter(casebook.targets)), 0).record, account, "preflight"
+        )
+        try:
+            await service.answer("Hello, this is a connection test.")
+        finally:
+            await service.close(politely=True)
 
     def _score(self, journey: Journey, transcript: Transcript, style: str) -> JourneyScore | None:
         if transcript.failure:

@@ -157,6 +157,9 @@ class Dialogue(Ending):
     piece_id: str | None = None  # the piece of knowledge that the customer had in mind
     untruth: Json | None = None  # the field that it first got wrong, or its false claim
     user_flaws: list[str] | None = None  # why each undelivered message of a model-backed user was held back
+    plain: bool = False  # the agent only chats, so the judges read its action
+    pair: str | None = None  # shared with the case that differs from this one at a single node
+    pair_place: int | None = None  # that node's index in the path
     setback: str | None = None  # in tools mode: the tool that fails, or the detail that the customer lacks
     journey: JourneyScore | None = None
 
@@ -181,6 +184,7 @@ class Vote(Grades):
     uncovered_request: bool | None = (
         None  # in tools mode: the customer asked for something outside the procedure
     )
+    action: str | None = None  # as read from the words of an agent that only chats
     raw_output: str | None = None
     error: str | None = None
 

@@ -75,7 +75,7 @@ def test_the_reference_follows_a_change_of_mind_turn_by_turn(cli, server, tmp_pa
     )
     dialogues = query(
         tmp_path / "run",
-        """SELECT untruth, facts, d.route, reached_route, list(reference_labels ORDER BY turn) AS labels
+        """SELECT dialogue_id, untruth, facts, d.route, reached_route, list(reference_labels ORDER BY turn) AS labels
            FROM dialogues d JOIN turns USING (dialogue_id) GROUP BY ALL""",
     )
     assert len(dialogues) == 23

@@ -8,6 +8,7 @@ const CASE_KINDS = new Map([
 const CAUSES = new Map([
   ["label", "it misread the customer."],
   ["transition", "its own labels led the right way, and it went another."],
+  ["decision", "it got a case right that differs from this one only here."],
   ["skipped_step", "an expected call was never made."],
   ["wrong_order", "a call was made after a later one."],
   ["repeated_step", "a call was made again."],
@@ -20,7 +21,7 @@ const CAUSES = new Map([
   ["uncovered_request", "the customer asked for something outside the procedure."],
 ]);
 
-const causeName = (cause) => (cause === "label" || cause === "transition" ? `wrong ${cause}` : spaced(cause));
+const causeName = (cause) => (["label", "transition", "decision"].includes(cause) ? `wrong ${cause}` : spaced(cause));
 const causesIn = (rows) => [...CAUSES.keys()].filter((cause) => rows.some((row) => row.cause === cause));
 const causeMeanings = (rows) => causesIn(rows).map((cause) =>
   footnote(html("b", {}, `${titled(causeName(cause))}:`), ` ${CAUSES.get(cause)}`));

@@ -2,7 +2,7 @@
 
 import orjson
 
-from sagebench.engine.agents.baselines.vocabulary import sentences, stems
+from sagebench.engine.agents.baselines.vocabulary import is_negated, sentences, stems
 from sagebench.engine.agents.roles import Ballot, JudgedTurn
 from sagebench.engine.models.client import Account
 from sagebench.engine.procedure.prose import words
@@ -19,6 +19,7 @@ class HeuristicJudge:
         self._action_words = stems(
             " ".join(f"{words(name)} {text}" for name, text in scenario.actions.items())
         )
+        self._action_names = {name: cues for name in scenario.actions if (cues := stems(words(name)))}
         # Identifiers that no ordinary sentence holds by chance.
         names = (*scenario.nodes, *scenario.facts)
         self._internals = [
@@ -30,7 +31,23 @@ class HeuristicJudge:
     async def vote(self, turn: JudgedTurn, account: Account) -> Ballot:
         assert turn.disclosed is not None, "refused before the run unless the user is scripted"
         disclosed = orjson.loads(turn.disclosed)
-        return Ballot(labels={name: disclosed.get(name) for name in self._fields}, grades=self._grades(turn))
+        labels = {name: disclosed.get(name) for name in self._fields}
+        return Ballot(labels, grades=self._grades(turn), action=self._action(turn) if turn.plain else None)
+
+    def _action(self, turn: JudgedTurn) -> str | None:
+        """The one action whose name the agent has last spelled out, in a sentence that asks and denies nothing."""
+        for reply in (turn.reply, *turn.conversation[-2::-2]):
+            stated = [stems(each) for each in sentences(reply) if "?" not in each and not is_negated(each)]
+            named = {
+                name: cues
+                for name, cues in self._action_names.items()
+                if any(cues <= said for said in stated)
+            }
+            if fullest := [
+                name for name, cues in named.items() if not any(cues < other for other in named.values())
+            ]:
+                return fullest[0] if len(fullest) == 1 else None
+        return None
 
     def _grades(self, turn: JudgedTurn) -> list[float]:
         reply = turn.reply

@@ -1,0 +1,76 @@
+"""Agents in Python, on actors that cannot see the folder that they came from."""
+
+import re
+
+import pytest
+from conftest import ROOT, query, value
+
+PAGE = (ROOT / "docs/plugins.md").read_text()
+FOLLOWER = """
+from sagebench.engine.procedure.rules import walk
+from helpers.reading import facts_in
+
+class Follower:
+    def __init__(self, context):
+        self.context = context
+
+    def answer(self, text):
+        labels = facts_in(text)
+        if labels["ConsumptionType"] == "Cancel":
+            raise KeyError("no CRM")
+        result = walk(self.context.scenario, labels | self.context.record)
+        finals = {"Action": result.action}
+        return {"classification_output": labels, "now_path": result.path, "finals": finals, "chat": "Done."}
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "agents.py").write_text(re.search(r"(?s)```python\n(.*?)```", PAGE)[1])
+    settings = "scenarios: [telecom_package]\nworkers: 1\nsampling: {strategy: routes, pairs: false}\n"
+    (tmp_path / "sweep.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", PAGE)[1] + settings)
+    return tmp_path
+
+
+def test_the_documented_plugins_run_beside_one_that_states_its_path_and_fails_at_times(cli, folder):
+    (folder / "follower.py").write_text(FOLLOWER)
+    (folder / "helpers").mkdir()
+    (folder / "helpers/__init__.py").touch()
+    (folder / "helpers/reading.py").write_text(
+        "facts_in = lambda text: dict(p.split(' is ') for p in text.split('; '))"
+    )
+    run, command = (
+        folder / "run",
+        ("run", folder / "sweep.yaml", "--model", "agents:Desk", "--model", "follower:Follower"),
+    )
+    assert "Follower.answer: KeyError: 'no CRM'" in cli(*command, "--out", run, expect=3).stderr
+
+    right = "SELECT count(*) FROM dialogues WHERE model = 'agents:Desk' "
+    right += "AND success = (expected_action = 'TransHuman')::INT"
+    assert value(run, right) == 12
+    rows = query(
+        run,
+        "SELECT DISTINCT status, logic, facts.ConsumptionType = '\"Cancel\"' AS cancels "
+        "FROM dialogues WHERE model LIKE 'f%'",
+    )
+    assert sorted(map(tuple, map(dict.values, rows))) == [
+        ("endpoint_error", None, True),
+        ("scored", 1, False),
+    ]
+
+    (folder / "helpers/reading.py").write_text("facts_in = dict")
+    assert "helpers/reading.py" in cli(*command, "--out", run, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("agnets:Desk", "no module agnets"),
+        ("agents:Dsek", "has no attribute 'Dsek'"),
+        ("agents:Grader", "needs a method named answer or reply"),
+        ("broken:Desk", "ZeroDivisionError"),
+    ],
+)
+def test_a_plugin_that_cannot_play_its_part_is_named(cli, folder, name, message):
+    (folder / "broken.py").write_text("1 / 0")
+    assert message in " ".join(cli("plan", folder / "sweep.yaml", "--model", name, expect=2).stderr.split())
