@@ -17,6 +17,7 @@ from sagebench.engine.models.anthropic import Anthropic
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.faults import CallFailed, ErrorInReply, Fault, embedded_failure, http_failure
 from sagebench.engine.models.openai import OpenAI
+from sagebench.engine.models.posting import Poster, read_rest
 from sagebench.engine.models.wire import (
     Completion,
     ToolCall,
@@ -44,6 +45,7 @@ class Replica:
     def __init__(self, url: URL, proxy: str | None) -> None:
         self.url = url
         self.proxy = None if proxy is None else URL(proxy)
+        self.poster: Poster | None = None  # unless there is a proxy
         self.rests_until = 0.0
 
 
@@ -65,6 +67,10 @@ class Transport:
         if model.endpoint.certificates:
             self._ssl = ssl.create_default_context()
             self._ssl.load_verify_locations(cadata=model.endpoint.certificates)
+        for replica in self._replicas:
+            if replica.proxy is None and session.connector is not None:
+                limits = settings.timeout_s, self._max_bytes
+                replica.poster = Poster(session.connector, replica.url, self.headers, self._ssl, *limits)
 
     async def send(self, body: bytes, affinity: int) -> Completion:
         """Calls with the same affinity go to the same replica while it is well, for its prompt cache."""
@@ -105,19 +111,23 @@ class Transport:
                 ssl=self._ssl,
                 allow_redirects=False,  # a redirect would carry the key to another host
             ) as response:
-                data = await response.content.readany()
-                if not response.content.at_eof() or len(data) > self._max_bytes:
-                    data = await self._read_rest(response.content, data)
+                data = await read_rest(response.content, b"", self._max_bytes)
         except (aiohttp.ClientError, OSError) as error:
             raise self._connection_failure(error, replica) from None
         return response, data
 
     async def _attempt(self, replica: Replica, body: bytes) -> Completion:
-        response, data = await self.fetch(self.session, "POST", replica.url, self.headers, body, replica)
-        if response.status != 200:
-            raise http_failure(
-                response.status, response.headers, data, self._settings.quota_error_is_throttling
-            )
+        headers: Mapping[str, str]
+        if replica.poster is None:
+            response, data = await self.fetch(self.session, "POST", replica.url, self.headers, body, replica)
+            status, headers = response.status, response.headers
+        else:
+            try:
+                status, headers, data = await replica.poster.post(body)
+            except (aiohttp.ClientError, OSError) as error:
+                raise self._connection_failure(error, replica) from None
+        if status != 200:
+            raise http_failure(status, headers, data, self._settings.quota_error_is_throttling)
         try:
             streamed = self._stream and not data.lstrip().startswith((b"{", b"["))
             reply = self.wire.join(server_sent_events(data)) if streamed else load_json(data)
@@ -129,16 +139,6 @@ class Transport:
             raise CallFailed(
                 Fault.BROKEN_REPLY, f"not a whole completion: {text or 'nothing'}", 200
             ) from None
-
-    async def _read_rest(self, content: aiohttp.StreamReader, start: bytes) -> bytes:
-        data = bytearray(start)
-        while len(data) <= self._max_bytes:
-            if not (chunk := await content.readany()):
-                return bytes(data)
-            data += chunk
-        raise CallFailed(
-            Fault.TOO_LARGE, f"the reply exceeds max_reply_bytes ({self._settings.max_reply_bytes})"
-        )
 
     def _cleaned(self, completion: Completion) -> Completion:
         if not isinstance(completion.text, str):

@@ -17,7 +17,7 @@ from sagebench.engine.scheduling.stages import Stages
 # An exchange costs as much as eight calls, so a busy worker lets news gather. Permits cannot wait as long.
 GATHER_S_PER_JOB = 0.0002
 LONGEST_GATHER_S = 0.1
-LONGEST_GATHER_METERED_S = 0.025
+LONGEST_GATHER_METERED_S = 0.04
 IDLE_S = 0.2
 
 
