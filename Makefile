@@ -19,7 +19,7 @@ $(VENV)/.dev: $(VENV)/.installed
 
 demo: install
 	rm -rf runs/demo runs/demo-tools
-	$(BIN)/sagebench run examples/demo-tools.yaml --out runs/demo-tools
+	$(BIN)/sagebench run examples/demo-tools.yaml --strategy walks --out runs/demo-tools
 	$(BIN)/sagebench report runs/demo-tools -o runs/demo-tools.html
 	$(BIN)/sagebench run examples/demo.yaml --out runs/demo
 	$(BIN)/sagebench report runs/demo -o runs/demo.html
@@ -30,8 +30,9 @@ browser: dev
 	  || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
 	  || $(BIN)/playwright install chromium
 
+# Much of the suite waits for Ray and for rate limits, so three processes suit two cores.
 test: dev browser
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 # make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE] [LIVE_MAX_TOKENS=300]
 test-live: dev

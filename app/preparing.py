@@ -180,6 +180,7 @@ def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Pre
         models,
         stored.sessions + 1,
         plugins=plugins,
+        talks=False,
     )
     Estimate(setup)
     described = {name: _described(models.get(name) or plugins.get(name)) for name in judges}
@@ -213,7 +214,16 @@ def prepare_asking(given: SweepFile, stored: Manifest, names: Sequence[str], inq
     models = models_of(given, {"judge": names})
     plan = Plan(given.sweep, {})
     setup = Setup(
-        given.sweep, plan, [], bundled_prompts(), stored.user, [], stored.panel, models, stored.sessions + 1
+        given.sweep,
+        plan,
+        [],
+        bundled_prompts(),
+        stored.user,
+        [],
+        stored.panel,
+        models,
+        stored.sessions + 1,
+        talks=False,
     )
     manifest = replace(stored, prices=stored.prices | _prices(models), sessions=setup.session)
     return Prepared(setup, manifest, inquiry)

@@ -49,6 +49,14 @@ def pytest_configure(config):
     }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, tests that share a costly fixture stay in one process, as do those of one file."""
+    for item in items:
+        shared = {"demo_run", "tools_run"} & set(item.fixturenames) or item.path.parent.name == "pages"
+        item.add_marker(pytest.mark.xdist_group("shared-runs" if shared else item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def shared_ray():
     """The variables that lead to one Ray, started as the product starts it, for all tests."""

@@ -14,7 +14,10 @@ import pytest
 from conftest import ROOT, value
 
 from sagebench import load_scenario
+from sagebench.engine.agents.guard import FLAWS
+from sagebench.engine.customers.tactics import read_tactics
 from sagebench.engine.models import settings
+from sagebench.engine.models.bot_settings import BotSettings, SendRequest
 from sagebench.engine.models.catalog import presets
 from sagebench.engine.models.faults import Fault
 from sagebench.engine.planning import sweep
@@ -134,6 +137,32 @@ def test_installed_from_a_git_url_it_runs_beside_the_users_own_files(tmp_path):
 def test_the_sweep_reference_lists_exactly_the_keys(heading, section):
     text = page("sweep-file.md").partition(f"## {heading}\n")[2].partition("\n## ")[0]
     assert set(re.findall(r"(?m)^\| `(\w+)`", text)) == set(section.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "keys"),
+    [
+        ("customers.md", "Customers", set(sweep.Customers.model_fields)),
+        ("bots.md", "Bots", BotSettings.model_fields.keys() - settings.EndpointSettings.model_fields),
+        ("bots.md", "Requests", set(SendRequest.model_fields)),
+        (
+            "tools.md",
+            "Tools in a scenario",
+            {*schema.ToolSection.model_fields, *schema.GroupSection.model_fields},
+        ),
+        ("scenarios.md", "Loops", set(schema.AttemptsSection.model_fields)),
+        ("customers.md", "Tactics", set(read_tactics())),
+        ("customers.md", "The guard", set(FLAWS)),
+    ],
+)
+def test_the_other_references_have_every_key(name, heading, keys):
+    text = page(name).partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    assert [key for key in keys if f"`{key}`" not in text] == []
+
+
+@pytest.mark.parametrize("name", ["grounded/sweep.yaml", "smollm.yaml", "cluster/sweep.yaml"])
+def test_the_example_sweeps_can_be_planned(cli, name):
+    assert "dialogues" in cli("plan", ROOT / "examples" / name).stdout
 
 
 def test_every_scenario_key_provider_and_fault_is_documented():

@@ -24,6 +24,7 @@ class Setup:
     material: Material = field(default_factory=Material)
     plugins: Mapping[str, Plugin] = field(default_factory=dict)
     plain: Collection[str] = ()  # the service agents that only chat
+    talks: bool = True  # False where the session only judges, or asks questions
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Stages:
             answer = await client.complete(
                 "preflight", request, [{"role": "user", "content": _PREFLIGHT_PROMPT}], account
             )
-            if sweep.mode == "tools" and native and model in sweep.service:
+            if self._setup.talks and sweep.mode == "tools" and native and model in sweep.service:
                 warning = await probe_tools(client, account)
         except (CallFailed, ServingFault) as failure:
             return Result("endpoint_error", detail=str(failure))
