@@ -86,7 +86,7 @@ class Cli:
     def start(self, *arguments, env=None, embedded=False, **options):
         cluster = (
             self._shared_ray()
-            if arguments[:1] in (("run",), ("rejudge",), ("synth",)) and not embedded
+            if arguments[:1] in (("run",), ("rejudge",), ("synth",), ("bugs",)) and not embedded
             else {}
         )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 
 from sagebench.analysis.connection import open_run
+from sagebench.analysis.pages.findings import findings
 from sagebench.analysis.pages.overview import judges, overview
 from sagebench.analysis.pages.transcripts import Transcripts
 from sagebench.engine.errors import InputError
@@ -29,6 +30,10 @@ class Moment:
     @cached_property
     def judges(self) -> list[dict[str, Any]]:
         return judges(self._connection)
+
+    @cached_property
+    def findings(self) -> dict[str, Any]:
+        return findings(self._connection)
 
     @cached_property
     def transcripts(self) -> Transcripts:

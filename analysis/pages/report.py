@@ -9,6 +9,7 @@ import duckdb
 import orjson
 
 from sagebench.analysis.pages.document import document
+from sagebench.analysis.pages.findings import findings
 from sagebench.analysis.pages.overview import judges, overview
 from sagebench.analysis.pages.sample import by_priority
 from sagebench.analysis.pages.transcripts import Row, Transcripts
@@ -29,7 +30,7 @@ def build_report(
     connection: duckdb.DuckDBPyConnection, *, most: int, max_bytes: int = MAX_BYTES
 ) -> tuple[str, Sample]:
     """The figures always cover the whole run. At most `most` transcripts fill the room that is left."""
-    figures = overview(connection) | {"judge_metrics": judges(connection)}
+    figures = overview(connection) | {"judge_metrics": judges(connection), "findings": findings(connection)}
     transcripts = Transcripts(connection)
     ids = by_priority(transcripts.listing())
     wanted = transcripts.read(ids[:most])

@@ -21,6 +21,7 @@ _KINDS: tuple[Callable[[Row], Iterable[Group]], ...] = (
     lambda row: [(*_cell(row), row["status"])],
     lambda row: [(*_cell(row), fault["node"]) for fault in row["faults"]],
     lambda row: [_intent(row)],
+    lambda row: [(row["model"], row["agent_style"], shown["bug"]) for shown in row["bugs"]],
     lambda row: [(*_cell(row), fault["node"], fault["cause"]) for fault in row["faults"]],
     lambda row: [(*_cell(row), row["intensity"])],
     lambda row: [(*_cell(row), row["case_kind"], row["success"])],

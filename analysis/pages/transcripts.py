@@ -19,7 +19,7 @@ _LISTING = """
 SELECT
     dialogue_id, case_id, model, agent_style, scenario, intent, intensity, status, end_reason, turns,
     case_kind, expected_action, action, logic, chat, success, ujcs, journey_coverage,
-    coalesce(faults, []) AS faults
+    tactic, grounding, coalesce(faults, []) AS faults, coalesce(bugs, []) AS bugs
 FROM dialogues
 LEFT JOIN (
     SELECT dialogue_id, list({turn: turn, node: node, cause: cause} ORDER BY turn) AS faults
@@ -30,9 +30,14 @@ LEFT JOIN (
     WHERE node IS NOT NULL
     GROUP BY dialogue_id
 ) USING (dialogue_id)
+LEFT JOIN (
+    SELECT dialogue_id, list({bug: bug_id, turn: turn} ORDER BY turn, bug_id) AS bugs
+    FROM bug_turns
+    GROUP BY dialogue_id
+) USING (dialogue_id)
 """
 # assets/source.js filters and sorts a report's dialogues in the same way.
-_EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind")
+_EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind", "tactic", "grounding")
 _OUTCOMES = {"succeeded": "success = 1", "failed": "success = 0", "diverged": "len(faults) > 0"}
 _ORDERS = {"worst": "conduct", "best": "conduct DESC", "chat": "chat", "longest": "turns DESC"}
 _SEARCH = """
@@ -44,7 +49,7 @@ UNION SELECT $q
 
 _ABOUT = """
     dialogue_id, trial, route, overall, user_drift, error, persona, facts, record,
-    setback, journey_detail, expected_calls
+    piece_id, setback, journey_detail, expected_calls
 """
 _CALLS = "dialogue_id, turn, tool, arguments, status, result, counts_as, node, wrong_parameters"
 _TURNS = """
@@ -53,6 +58,8 @@ _TURNS = """
     panel_labels, reference_labels, reference_path, reference_action, reference_outputs,
     classification, path, action, logic, chat, nodes_right, divergence_node, divergence_cause, divergence_to
 """
+_GRADES = "dialogue_id, turn, helpfulness, coherence, verbosity, relevance, faithfulness"
+_FAULTS = "dialogue_id, turn, bug_id, description"
 _VOTES = "* EXCLUDE (run, model, agent_style, scenario)"
 
 
@@ -69,10 +76,12 @@ class Transcripts:
 
     def find(self, filters: Mapping[str, str]) -> Row:
         """One page of the listing, and the number of dialogues on all pages."""
-        given = {name: filters[name] for name in (*_EXACT, "node", "cause") if filters.get(name)}
+        given = {name: filters[name] for name in (*_EXACT, "node", "cause", "bug") if filters.get(name)}
         tests = [f"{name} = ${name}" for name in _EXACT if name in given]
         if fault := [f"fault.{name} = ${name}" for name in ("node", "cause") if name in given]:
             tests.append(f"len([1 FOR fault IN faults IF {' AND '.join(fault)}]) > 0")
+        if "bug" in given:
+            tests.append("$bug IN [shown.bug FOR shown IN bugs]")
         if words := filters.get("q"):
             if words != self._searched:  # it reads all text, so it is kept for the next page or filter
                 self._connection.execute(_SEARCH, {"q": words})
@@ -102,7 +111,7 @@ class Transcripts:
             return records(self._connection, f"SELECT {columns} FROM {view} {wanted} ORDER BY {order}")
 
         found: dict[str, Row] = {
-            row["dialogue_id"]: row | {"exchanges": [], "votes": []} for row in select("*", "listing")
+            row["dialogue_id"]: row | {"exchanges": [], "votes": [], "grades": [], "reply_faults": []} for row in select("*", "listing")
         }
         for row in select(_ABOUT, "dialogues"):
             found[row["dialogue_id"]] |= row
@@ -115,6 +124,10 @@ class Transcripts:
             found[row.pop("dialogue_id")]["exchanges"].append(row)
         for row in select(_VOTES, "votes", "turn, judge"):
             found[row.pop("dialogue_id")]["votes"].append(row)
+        for row in select(_GRADES, "(FROM reply_grades WHERE status = 'graded')", "turn"):
+            found[row.pop("dialogue_id")]["grades"].append(row)
+        for row in select(_FAULTS, "(FROM bug_turns WHERE kind = 'reply')", "turn, bug_id"):
+            found[row.pop("dialogue_id")]["reply_faults"].append(row)
         return [found[each] for each in ids if each in found]
 
 

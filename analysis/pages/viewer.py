@@ -35,6 +35,7 @@ _QUESTIONS: dict[str, Question] = {
     "version": lambda run, _: run.version(),
     "overview": lambda run, _: run.now().overview,
     "judges": lambda run, _: run.now().judges,
+    "findings": lambda run, _: run.now().findings,
     "dialogues": lambda run, query: run.now().transcripts.find(query),
     "dialogue": lambda run, query: next(iter(run.now().transcripts.read([query.get("id", "")])), None),
 }

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sagebench.cli import pages, results, scenario, submit, sweeps, synth, terminal
+from sagebench.cli import bugs, pages, results, scenario, submit, sweeps, synth, terminal
 from sagebench.cli.exits import Exit
 from sagebench.engine.errors import InputError, StorageError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 sweeps.register(app)
 submit.register(app)
 results.register(app)
+bugs.register(app)
 pages.register(app)
 synth.register(app)
 app.add_typer(scenario.app, name="scenario")

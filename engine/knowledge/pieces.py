@@ -15,6 +15,7 @@ from sagebench.engine.textfile import read_text
 
 MAX_PIECES = 1_000_000
 MAX_PIECE_CHARACTERS = 1_500
+READY_MADE = ".pieces.jsonl"
 OPENING_CHARACTERS = 80  # of a text that has to serve as its own title
 
 
@@ -52,7 +53,9 @@ def load_knowledge(paths: Sequence[Path]) -> list[Piece]:
 
 def _pieces(source: Source) -> Iterator[Piece]:
     path, suffix = source.path, source.path.suffix.lower()
-    if suffix in TABLE_SUFFIXES:
+    if path.name.endswith(READY_MADE):
+        yield from _ready_made(path)
+    elif suffix in TABLE_SUFFIXES:
         tables = [table for table in read_tables(path, MAX_BYTES) if table.rows]
         for table in tables:
             yield from _numbered(
@@ -65,6 +68,17 @@ def _pieces(source: Source) -> Iterator[Piece]:
         if "\0" in text:
             raise InputError(f"{path}: this is not a text file: it holds a zero byte.")
         yield from _numbered(source.name, article_entries(text))
+
+
+def _ready_made(path: Path) -> Iterator[Piece]:
+    """Pieces that keep their ids, as a regression sweep needs them."""
+    given = read_json(path, MAX_BYTES)
+    for number, each in enumerate(given if isinstance(given, list) else [given], 1):
+        values = [each.get(key) for key in ("id", "title", "text")] if isinstance(each, dict) else [None]
+        texts = [tidy(value) for value in values if isinstance(value, str)]
+        if len(texts) < 3:
+            raise InputError(f"{path}: piece {number} needs an 'id', a 'title' and a 'text'.")
+        yield Piece(*texts)
 
 
 def _numbered(name: str, entries: Iterable[Entry]) -> Iterator[Piece]:

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect, sync_playwright
 
 WIDE, NARROW = 1400, 390
-PAGES = ["overview", "procedures", "behaviour", "dialogues", "run"]
+PAGES = ["overview", "procedures", "behaviour", "bugs", "customers", "dialogues", "run"]
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 

@@ -4,6 +4,8 @@ const PAGES = new Map([
   ["overview", { title: "Overview", build: overviewPage }],
   ["procedures", { title: "Procedures", build: proceduresPage }],
   ["behaviour", { title: "Behaviour", build: behaviourPage }],
+  ["bugs", { title: "Bugs", build: bugsPage }],
+  ["customers", { title: "Customers", build: customersPage }],
   ["dialogues", { title: "Dialogues", build: dialoguesPage }],
   ["dialogue", { title: "Dialogue", build: dialoguePage, under: "dialogues" }],
   ["run", { title: "About", build: runPage }],

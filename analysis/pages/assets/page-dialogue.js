@@ -26,7 +26,8 @@ function turnSection(data, scenario, dialogue, turn, asked) {
   return html("article", { class: ["turn", asked && "asked", inTools(data) && "acting"].filter(Boolean).join(" ") },
     html("h3", {}, `Turn ${turn.turn}`),
     html("div", { class: "talk" },
-      message("customer", data.run.scripted_user ? "Customer (scripted)" : "Customer", turn.user_text), callList(turn.calls), answer),
+      message("customer", data.run.scripted_user ? "Customer (scripted)" : "Customer", turn.user_text), callList(turn.calls), answer,
+      replyFindings(dialogue, turn.turn)),
     turn.scored ? verdict(data, scenario, turn, votes) : unscoredTurn(data, scenario, turn));
 }
 
@@ -39,6 +40,8 @@ function caseCards(data, dialogue) {
     card("Result", [
       ["Ending", outcomeTag(data, dialogue)],
       dialogue.case_kind && ["Kind of case", [spaced(dialogue.case_kind), setback]],
+      dialogue.tactic && ["Tactic", spaced(dialogue.tactic)],
+      dialogue.piece_id && ["Knowledge in mind", dialogue.piece_id],
       has(data, "success") && ["Action due", dialogue.expected_action ?? "none: the journey breaks off"],
       ["Scores", scores.map((metric) => `${scoreName(metric)} ${score(dialogue[metric], 2)}`).join(", ")],
       ["Why it ended", ENDINGS[dialogue.end_reason] ?? spaced(dialogue.end_reason)],

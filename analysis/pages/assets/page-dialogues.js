@@ -40,14 +40,15 @@ function outcomeTag(data, row) {
 
 function dialogueTable(data, rows, filters) {
   const fault = (row) => matchingFaults(row, filters)[0];
-  const opened = (row) => address("dialogue", { id: row.dialogue_id, turn: inTools(data) ? null : fault(row)?.turn });
+  const turn = (row) => row.bugs.find((shown) => shown.bug === filters.bug)?.turn ?? fault(row)?.turn;
+  const opened = (row) => address("dialogue", { id: row.dialogue_id, turn: inTools(data) && !filters.bug ? null : turn(row) });
   const faultCell = (row) => (fault(row)
     ? [nodeTitle(scenarioOf(data, row.scenario), fault(row).node), below(!inTools(data) && `turn ${fault(row).turn}, `, causeName(fault(row).cause))]
     : muted(row.conduct == null ? UNKNOWN : row.end_reason in FORMAT_ERRORS ? spaced(row.end_reason) : "nowhere"));
   return table([
     { head: "Dialogue", kind: "name", cell: (row) => [link(opened(row), spaced(row.intent)), below(scenarioOf(data, row.scenario).title)] },
     { head: "Model", kind: "name", cell: (row) => entrantName(standing(data, row)) },
-    { head: "Intensity", cell: (row) => row.intensity },
+    { head: "Intensity", cell: (row) => [row.intensity, row.tactic && below(spaced(row.tactic))] },
     inTools(data) && { head: "Kind of case", cell: (row) => spaced(row.case_kind) },
     followsPaths(data) && { head: "First goes wrong at", kind: "step", cell: faultCell },
     numberColumn("Turns", (row) => count(row.turns)),
@@ -72,6 +73,8 @@ async function dialoguesPage(data, filters) {
     dialogueFilters(data, filters),
     html("p", { class: "found", role: "status" },
       html("b", {}, counted(found.total, "dialogue")), where, filters.case_id && ` of the case ${filters.case_id}`,
+      filters.bug && ` with the bug ${filters.bug}`, filters.tactic && ` with the tactic ${spaced(filters.tactic)}`,
+      filters.grounding && ` with the grounding ${spaced(filters.grounding)}`,
       Object.keys(filters).length > 0 && [" · ", link(address("dialogues"), "Clear the filters")]),
     found.rows.length ? dialogueTable(data, found.rows, filters) : empty(`No dialogue${where} matches.`),
     pager(found, Number(filters.page ?? 1)));

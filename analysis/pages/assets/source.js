@@ -1,7 +1,7 @@
 // Where the data comes from: a report holds it, and the viewer asks its server. Both answer the same questions.
 
 const PAGE_ROWS = 50;
-const EXACT_FILTERS = ["model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind"];
+const EXACT_FILTERS = ["model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind", "tactic", "grounding"];
 const OUTCOMES = new Map([
   ["diverged", { text: "Left the procedure", holds: (row) => row.faults.length > 0 }],
   ["failed", { text: "Ended wrongly", holds: (row) => row.success === 0 }],
@@ -37,6 +37,7 @@ function findAmong(transcripts, filters) {
   const found = transcripts.filter((row) =>
     EXACT_FILTERS.every((name) => !filters[name] || row[name] === filters[name])
     && (!(filters.node || filters.cause) || matchingFaults(row, filters).length > 0)
+    && (!filters.bug || row.bugs.some((shown) => shown.bug === filters.bug))
     && (!outcome || outcome.holds(row))
     && (!filters.q || mentions(row, filters.q)));
   found.sort((a, b) => (a[column] == null) - (b[column] == null) || sign * (a[column] - b[column])
@@ -59,6 +60,7 @@ function embeddedSource() {
   return {
     overview: () => overview,
     judges: async () => (await overview).judge_metrics,
+    findings: async () => (await overview).findings,
     dialogues: async (filters) => findAmong(await transcripts(), filters),
     dialogue: async (id) => (await transcripts()).find((row) => row.dialogue_id === id),
   };
@@ -79,6 +81,7 @@ function servedSource() {
     version: () => ask("version"),
     overview: () => ask("overview"),
     judges: () => ask("judges"),
+    findings: () => ask("findings"),
     dialogues: (filters) => ask("dialogues", filters),
     dialogue: (id) => ask("dialogue", { id }),
   };

@@ -1,0 +1,64 @@
+// A model's distinct bugs, each leading to its turns.
+
+const REPLY_GRADES = ["helpfulness", "coherence", "verbosity", "relevance", "faithfulness"];
+
+function searchNotice({ grader, graded, replies, merged }) {
+  const command = html("code", {}, "sagebench bugs");
+  if (!grader) return notice("", "Replies not graded.", "Faults in what the agents say are unknown until ", command, " has had a model grade them.");
+  if (graded < replies) {
+    return notice("warning", "Incomplete.", `${count(replies - graded)} of ${count(replies)} replies are ungraded, and may hold more bugs. Run `, command, " again.");
+  }
+  return !merged && notice("warning", "Not merged.", "One bug may be listed several times. Run ", command, " again.");
+}
+
+// Unless the address says otherwise: the best real model that has a bug.
+function entrantWithBugs(data, found, parameters) {
+  const candidates = [...data.leaderboard].sort((a, b) => a.baseline - b.baseline);
+  return askedEntrant(data, parameters) ?? candidates.find((each) => rowsOf(found.bugs, each).length) ?? candidates[0];
+}
+
+function bugTable(data, bugs) {
+  const where = (bug) => (data.scenarios.length > 1 ? bug.scenarios.map((id) => scenarioOf(data, id).title) : []);
+  const examples = (bug) => bug.examples.map(({ dialogue_id, turn }, place) =>
+    [place > 0 && ", ", link(address("dialogue", { id: dialogue_id, turn }), `turn\u00a0${turn}`)]);
+  return table([
+    { head: "What goes wrong", kind: "bug", cell: (bug) =>
+      [link(dialoguesAddress(bug, { bug: bug.bug_id }), bug.title), below([spaced(bug.category), ...where(bug)].join(" · "))] },
+    { head: "Severity", cell: (bug) => tag(bug.severity, bug.severity === "high" ? "bad" : "") },
+    numberColumn("Turns", (bug) => count(bug.turns)),
+    numberColumn("Cases", (bug) => count(bug.cases), "Different customers who met it."),
+    !isSampled(data) && { head: "Examples", cell: examples },
+    { head: "Bug", hint: "Its id, for sagebench bugs --regression.", cell: (bug) => html("code", {}, bug.bug_id) },
+  ], bugs, "bugs");
+}
+
+async function bugsPage(data, parameters) {
+  const found = await source.findings();
+  const entrant = entrantWithBugs(data, found, parameters);
+  const [bugs, { grader, whole }] = [rowsOf(found.bugs, entrant), found.coverage];
+  const all = bugs[0]?.of_model;
+  const none = !whole ? "The search is incomplete, so it is unknown whether there are bugs."
+    : grader ? "No bugs were found." : "No procedure faults were found.";
+  return [
+    html("div", { class: "notices" }, unscoredNotice(data), searchNotice(found.coverage), standInNotice(data)),
+    section("Distinct bugs", "The same wrong step at the same node is one bug. So are the flagged replies that one change would mend.",
+      html("div", { class: "controls" }, entrantPicker(data, entrant, change)),
+      bugs.length === 0 ? empty(none) : [
+        html("p", { class: "found", role: "status" }, html("b", {}, counted(all, "bug")), !whole && " so far",
+          all > bugs.length && `; these are the worst ${count(bugs.length)}`),
+        bugTable(data, bugs),
+      ],
+      grader && footnote(`${grader} graded the replies, and described and merged their faults. Read a bug's turns before you act on it.`)),
+  ];
+}
+
+// Under a reply in a dialogue.
+function replyFindings(dialogue, turn) {
+  const grades = dialogue.grades.find((row) => row.turn === turn);
+  if (!grades) return null;
+  const given = REPLY_GRADES.filter((name) => grades[name] != null);
+  return html("div", { class: "findings" },
+    dialogue.reply_faults.filter((fault) => fault.turn === turn).map((fault) =>
+      notice("warning", "Flagged.", link(dialoguesAddress(dialogue, { bug: fault.bug_id }), fault.description))),
+    below(`Grades out of 4: ${given.map((name) => `${name} ${grades[name]}`).join(", ")}`));
+}

@@ -1,0 +1,52 @@
+"""The data of the pages on bugs and on customers. Apart from the overview, since it reads the messages."""
+
+from dataclasses import asdict
+from typing import Any
+
+import duckdb
+
+from sagebench.analysis.bug_queries import coverage
+from sagebench.analysis.diversity import at_equal_length
+from sagebench.analysis.output import fetch, records
+from sagebench.engine.store.corpus import stored_real_messages
+from sagebench.engine.store.folder import RunFolder
+
+LISTED_BUGS = 300  # of each model
+SAMPLED_DIALOGUES = 5_000  # of each grounding: more than diversity is measured on
+
+_BUGS = f"""
+SELECT * EXCLUDE (run, place), count(*) OVER (PARTITION BY model, agent_style) AS of_model
+FROM (SELECT *, list_position(['high', 'medium', 'low'], severity) AS place FROM bugs)
+QUALIFY row_number() OVER (PARTITION BY model, agent_style ORDER BY place, turns DESC, bug_id) <= {LISTED_BUGS}
+ORDER BY model, agent_style, place, turns DESC, bug_id
+"""
+# One dialogue for each customer. The same customer with each model and in each trial would look repetitive.
+_MESSAGES = f"""
+WITH customers AS (
+    SELECT grounding, min(dialogue_id) AS dialogue_id FROM internal.outcomes WHERE turns > 0
+    GROUP BY grounding, case_id, intensity
+),
+sampled AS (
+    FROM customers QUALIFY row_number() OVER (PARTITION BY grounding ORDER BY dialogue_id) <= {SAMPLED_DIALOGUES}
+)
+SELECT grounding, list(user_text) FROM turns JOIN sampled USING (dialogue_id) GROUP BY grounding
+"""
+
+
+def findings(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
+    searched = coverage(connection)
+    views = ("grounding_metrics", "tactic_metrics", "simulator_metrics")
+    return {
+        "bugs": records(connection, _BUGS),
+        "coverage": asdict(searched) | {"whole": searched.is_whole},
+        "diversity": _diversity(connection),
+        **{view: records(connection, f"SELECT * EXCLUDE (run) FROM {view}") for view in views},
+    }
+
+
+def _diversity(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
+    """By grounding, and under `real` for the user's own sample."""
+    sets = {grounding: messages for grounding, messages in fetch(connection, _MESSAGES).rows}
+    if real := stored_real_messages(RunFolder(records(connection, "SELECT run FROM runs")[0]["run"])):
+        sets["real"] = real
+    return {name: asdict(measures) for name, measures in at_equal_length(sets).items()}

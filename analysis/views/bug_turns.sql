@@ -1,0 +1,27 @@
+CREATE VIEW bug_turns AS
+WITH breaches AS (
+    SELECT
+        run, dialogue_id, turns AS turn, 'format' AS kind, end_reason AS identity, end_reason AS category,
+        CASE end_reason
+            WHEN 'format_error' THEN 'Its output cannot be read'
+            WHEN 'refusal' THEN 'Its provider refuses to answer'
+            WHEN 'cut_off' THEN 'Its output is cut off'
+            ELSE 'It calls tools without ever replying'
+        END AS title,
+        title AS description, 'high' AS severity
+    FROM internal.outcomes
+    WHERE format_error
+),
+faults AS (
+    SELECT * FROM internal.procedure_faults
+    UNION ALL BY NAME SELECT * FROM internal.reply_faults
+    UNION ALL BY NAME SELECT * FROM breaches
+)
+SELECT
+    run, left(md5(kind || '/' || identity), 8) AS bug_id, dialogue_id, turn, model, agent_style, scenario, case_id,
+    intensity, grounding, kind, category, node, title, description, severity
+FROM faults
+JOIN (
+    SELECT run, dialogue_id, model, agent_style, scenario, case_id, intensity, grounding FROM internal.outcomes
+) USING (run, dialogue_id)
+QUALIFY row_number() OVER (PARTITION BY run, bug_id, dialogue_id, turn ORDER BY description) = 1

@@ -1,0 +1,34 @@
+-- The same wrong step from the same node is one bug, whichever step was due. Without a path, the actions tell.
+CREATE VIEW internal.procedure_faults AS
+WITH wrong AS (
+    SELECT
+        run, dialogue_id, turn, turns, scenario, action, divergence_node AS node,
+        coalesce(divergence_cause, 'action') AS cause,
+        coalesce(divergence_cause, 'label') IN ('label', 'transition') AS reported,
+        if(node IS NULL, reference_action, coalesce(reference_path[nodes_right + 2], reference_action)) AS due,
+        left(if(node IS NULL, agent_action, divergence_to), 80) AS went_to
+    FROM internal.turn_scores
+    WHERE (divergence_node IS NOT NULL OR action = 0) AND NOT format_error
+        AND divergence_cause IS DISTINCT FROM 'uncovered_request'
+),
+told AS (
+    SELECT
+        wrong.*,
+        CASE
+            WHEN node IS NULL THEN 'Takes ' || coalesce(went_to, 'no action') || ' where ' || due || ' is due'
+            ELSE 'At ' || node || coalesce(' (' || nodes.title || ')', '') || CASE
+                WHEN NOT reported THEN ': ' || replace(cause, '_', ' ') || if(cause = 'wrong_branch', coalesce(' to ' || went_to, ''), '')
+                WHEN went_to IS NULL THEN ', stops without an action'
+                WHEN went_to = due THEN ', sets wrong outputs'
+                ELSE ', wrongly goes to ' || went_to
+            END
+        END AS deed
+    FROM wrong
+    LEFT JOIN nodes USING (run, scenario, node)
+)
+SELECT
+    run, dialogue_id, turn, 'procedure' AS kind, scenario || '/' || deed AS identity, deed AS title,
+    if(reported, 'wrong_' || cause, cause) AS category, node,
+    deed || if(reported AND node IS NOT NULL AND went_to IS DISTINCT FROM due, '; ' || due || ' was due', '') AS description,
+    CASE WHEN action = 1 THEN 'low' WHEN turn < turns THEN 'medium' ELSE 'high' END AS severity
+FROM told

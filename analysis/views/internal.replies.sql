@@ -1,0 +1,7 @@
+-- The replies that are to be graded: not an unreadable one, and none of a dialogue that will be held again.
+CREATE VIEW internal.replies AS
+SELECT
+    run, dialogue_id, session, model, agent_style, scenario, grounding,
+    unnest(generate_series(1, turns - format_error::INT)) AS turn
+FROM internal.outcomes
+WHERE status NOT IN ('endpoint_error', 'user_error')

@@ -1,0 +1,161 @@
+"""`sagebench bugs`."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sagebench.cli import sweeps, terminal
+from sagebench.cli.exits import Exit
+from sagebench.cli.options import RunArgument
+from sagebench.cli.scenario import Format, FormatOption
+from sagebench.engine.errors import InputError
+
+if TYPE_CHECKING:
+    from sagebench.bug_finding import FoundBugs
+
+SHOWN_BUGS = 30  # of each model
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(bugs)
+
+
+def bugs(
+    context: typer.Context,
+    run: RunArgument,
+    sweep: Annotated[
+        str | None,
+        typer.Argument(metavar="[SWEEP]", help="Endpoints, limits and judges, in place of the run's."),
+    ] = None,
+    grader: Annotated[
+        str | None,
+        typer.Option(
+            "--grader", "--judge", metavar="NAME", help="The model that grades; by default the first judge."
+        ),
+    ] = None,
+    no_grading: Annotated[
+        bool, typer.Option("--no-grading", help="Call no model; list what is known.")
+    ] = False,
+    form: FormatOption = Format.table,
+    regression: Annotated[
+        str | None, typer.Option(metavar="BUG", help="Write a sweep that reruns this bug's cases.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="That sweep's file.")
+    ] = None,
+    prompts: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Your own templates.")] = None,
+    base_url: sweeps.BaseUrl = None,
+    api_key_env: sweeps.KeyEnv = None,
+    json_schema: sweeps.JsonSchema = False,
+    max_tokens: sweeps.MaxTokens = None,
+    concurrency: sweeps.Concurrency = None,
+    workers: sweeps.Workers = None,
+    budget_usd: sweeps.Budget = None,
+    address: sweeps.Address = None,
+    send_keys: sweeps.SendKeys = False,
+) -> None:
+    """List a run's distinct bugs. A model grades the replies; the same command resumes that."""
+    if (regression is None) != (output is None):
+        raise InputError("--regression BUG and -o FILE go together.")
+    if no_grading and grader:
+        raise InputError("--no-grading calls no model, so leave out --grader.")
+    if regression is not None and output is not None:
+        _write_regression(run, regression, output)
+        return
+
+    from sagebench.bug_finding import find_bugs
+    from sagebench.cli.watching import Watcher
+
+    with Watcher() as watcher:
+        found = find_bugs(
+            run,
+            sweep,
+            grader=grader,
+            grade=not no_grading,
+            prompts=prompts,
+            address=address,
+            send_keys=send_keys,
+            flags=sweeps.flags_of(context),
+            observer=watcher,
+        )
+    if found.asked and found.asked.status == "interrupted":
+        terminal.warn("Interrupted. Run the same command again to go on.")
+        raise typer.Exit(Exit.INTERRUPTED)
+    whole = found.coverage.is_whole and (found.asked is None or found.asked.status == "done")
+    if form is Format.json:
+        terminal.print_json(found.bugs)
+    else:
+        _print_bugs(found, whole)
+    _say_what_is_missing(found)
+    raise typer.Exit(Exit.DONE if whole else Exit.INCOMPLETE)
+
+
+def _write_regression(run: str, bug_id: str, output: Path) -> None:
+    from sagebench.regression import write_regression
+
+    written = write_regression(run, bug_id, output)
+    for text in written.warnings:
+        terminal.warn(text)
+    beside = f", with its files in {written.folder}" if written.folder else ""
+    terminal.note(f"Wrote {output}{beside}. It reruns {written.cases:,} of the run's cases; give it a new --out.")
+
+
+def _print_bugs(found: "FoundBugs", whole: bool) -> None:
+    for (model, style), rows in groupby(found.bugs, key=lambda bug: (bug["model"], bug["agent_style"])):
+        own = list(rows)
+        notes = [
+            note
+            for note, holds in ((style, style != "static"), ("baseline", model.startswith("builtin/")))
+            if holds
+        ]
+        name = f"{model} ({', '.join(notes)})" if notes else model
+        terminal.say(
+            f"{name}: {len(own):,} distinct {'bug' if len(own) == 1 else 'bugs'}{'' if whole else ' so far'}",
+            "bold",
+        )
+        headers = ("bug", "severity", "turns", "category", "what goes wrong", "example dialogue:turn")
+        terminal.print_table(headers, map(_cells, own[:SHOWN_BUGS]), right=("turns",))
+        if len(own) > SHOWN_BUGS:
+            terminal.say(f"... and {len(own) - SHOWN_BUGS:,} more. --format json lists all.")
+        terminal.say()
+    if not found.bugs and not whole:
+        terminal.say("The search is incomplete, so it is unknown whether there are bugs.")
+    elif not found.bugs:
+        terminal.say("No bugs were found." if found.coverage.grader else "No procedure faults were found.")
+
+
+def _cells(bug: dict[str, Any]) -> tuple[object, ...]:
+    where = f"{bug['scenarios'][0]}: " if bug["kind"] == "procedure" else ""
+    example = "{dialogue_id}:{turn}".format(**bug["examples"][0])
+    return bug["bug_id"], bug["severity"], f"{bug['turns']:,}", bug["category"], where + bug["title"], example
+
+
+def _say_what_is_missing(found: "FoundBugs") -> None:
+    coverage, asked = found.coverage, found.asked
+    if coverage.scored < coverage.planned:
+        again = " Run the sweep again." if coverage.scored + coverage.overflowed < coverage.planned else ""
+        terminal.warn(
+            f"{coverage.planned - coverage.scored:,} of {coverage.planned:,} dialogues have no verdict, "
+            f"so their procedure faults are unknown.{again}"
+        )
+    if coverage.grader is None:
+        terminal.note(
+            "No model has graded the replies, so faults in what they say are unknown. See --grader."
+        )
+        return
+    terminal.note(f"{coverage.grader} graded {coverage.graded:,} of {coverage.replies:,} replies.")
+    for kind, error in asked.errors.items() if asked else ():
+        terminal.note(f"{asked and asked.failures[kind]:,} x {kind}, the first: {error}")
+    remedy = "Run the same command again to go on." if asked else "Leave out --no-grading to go on."
+    if asked and asked.status == "over_budget":
+        remedy = f"The budget covers no more: ${asked.spent_usd:,.2f} is spent. Raise --budget-usd to go on."
+    if coverage.graded < coverage.replies:
+        terminal.warn(
+            f"{coverage.replies - coverage.graded:,} replies are ungraded, and may hold more bugs. {remedy}"
+        )
+    elif not coverage.merged:
+        terminal.warn(f"Merging has not ended, so one bug may be listed several times. {remedy}")
+    elif asked and asked.status != "done":
+        terminal.warn(f"The new grader gave no grades, so these are the earlier ones. {remedy}")
