@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ from sagebench.engine.bugs.merging import Merging
 from sagebench.engine.bugs.prompting import bug_prompts
 from sagebench.engine.errors import InputError
 from sagebench.engine.knowledge.pieces import Piece
-from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.models.secrets import HIDDEN
 from sagebench.engine.scheduling.inquiry import Round
 from sagebench.engine.scheduling.progress import Observer
+from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
 from sagebench.session import RunResult
@@ -32,6 +33,7 @@ _FOR_CALLS = ("endpoints", "models", "concurrency", "workers", "budget_usd")
 @dataclass(frozen=True)
 class FoundBugs:
     bugs: list[dict[str, Any]]  # rows of the view `bugs`, with all their turns under `links`
+    entrants: list[tuple[str, str]]  # every model and agent style, also those without a bug
     coverage: Coverage  # unless it `is_whole`, there may be more bugs
     asked: RunResult | None  # None if no model was asked now; its counts are of questions
 
@@ -72,12 +74,20 @@ def find_bugs(
                 store_bug_list(folder, search.grading, search.merging(asked.answers))
             connection = open_run(run, needed_by=VIEWS_USED)
             coverage = bug_queries.coverage(connection)
-    return FoundBugs(bug_queries.bugs_with_links(connection), coverage, asked.result if asked else None)
+    entrants = list(product(manifest.service, manifest.sweep["agent_styles"]))
+    return FoundBugs(
+        bug_queries.bugs_with_links(connection), entrants, coverage, asked.result if asked else None
+    )
 
 
 class _Search:
     def __init__(
-        self, connection: Connection, given: SweepFile, grader: str, prompts: Mapping[str, str], pieces: list[Piece]
+        self,
+        connection: Connection,
+        given: SweepFile,
+        grader: str,
+        prompts: Mapping[str, str],
+        pieces: list[Piece],
     ) -> None:
         model = given.agent(grader, "judge")
         if model is None:

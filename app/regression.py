@@ -43,7 +43,9 @@ def write_regression(run: str | os.PathLike[str], bug_id: str, output: Path) -> 
 
     # The run does not know where the sweep's files were, and they may have changed since.
     sweep["scenarios"] = [
-        name if _is_bundled(manifest, name) else keep(f"scenario-{number}.yaml", as_yaml(manifest.scenarios[name]))
+        name
+        if _is_bundled(manifest, name)
+        else keep(f"scenario-{number}.yaml", as_yaml(manifest.scenarios[name]))
         for number, name in enumerate(shown["scenario"], 1)
     ]
     for name in sweep.get("prompts", {}):
@@ -103,7 +105,9 @@ def _to_fill_in(sweep: dict[str, Any], output: Path) -> list[str]:
     warnings = []
     for name, endpoint in sweep.get("endpoints", {}).items():
         if HIDDEN in orjson.dumps(endpoint).decode():
-            warnings.append(f"The run stores no secrets. In {output}, replace {HIDDEN} under the endpoint {name}.")
+            warnings.append(
+                f"The run stores no secrets. In {output}, replace {HIDDEN} under the endpoint {name}."
+            )
         if endpoint.get("ca_file") and not (output.parent / Path(endpoint["ca_file"]).expanduser()).exists():
             warnings.append(f"In {output}, set the ca_file of the endpoint {name} to where that file is.")
     return warnings

@@ -46,7 +46,7 @@ def findings(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
 
 def _diversity(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
     """By grounding, and under `real` for the user's own sample."""
-    sets = {grounding: messages for grounding, messages in fetch(connection, _MESSAGES).rows}
+    sets = {grounding: list(messages) for grounding, messages in fetch(connection, _MESSAGES).rows}
     if real := stored_real_messages(RunFolder(records(connection, "SELECT run FROM runs")[0]["run"])):
         sets["real"] = real
     return {name: asdict(measures) for name, measures in at_equal_length(sets).items()}

@@ -37,7 +37,18 @@ LEFT JOIN (
 ) USING (dialogue_id)
 """
 # assets/source.js filters and sorts a report's dialogues in the same way.
-_EXACT = ("model", "agent_style", "scenario", "intent", "intensity", "status", "case_id", "case_kind", "tactic", "grounding")
+_EXACT = (
+    "model",
+    "agent_style",
+    "scenario",
+    "intent",
+    "intensity",
+    "status",
+    "case_id",
+    "case_kind",
+    "tactic",
+    "grounding",
+)
 _OUTCOMES = {"succeeded": "success = 1", "failed": "success = 0", "diverged": "len(faults) > 0"}
 _ORDERS = {"worst": "conduct", "best": "conduct DESC", "chat": "chat", "longest": "turns DESC"}
 _SEARCH = """
@@ -111,7 +122,8 @@ class Transcripts:
             return records(self._connection, f"SELECT {columns} FROM {view} {wanted} ORDER BY {order}")
 
         found: dict[str, Row] = {
-            row["dialogue_id"]: row | {"exchanges": [], "votes": [], "grades": [], "reply_faults": []} for row in select("*", "listing")
+            row["dialogue_id"]: row | {"exchanges": [], "votes": [], "grades": [], "reply_faults": []}
+            for row in select("*", "listing")
         }
         for row in select(_ABOUT, "dialogues"):
             found[row["dialogue_id"]] |= row

@@ -7,7 +7,7 @@ SELECT
     journey.expected_calls,
     expected_action, reached_route, user_drift,
     coalesce(d.error, judge_failure) AS error,
-    tactic, untruth::JSON AS untruth, grounding, piece_id, profile::JSON AS profile, user_flaws,
+    tactic, untruth::JSON AS untruth, o.grounding, piece_id, profile::JSON AS profile, user_flaws,
     persona, facts::JSON AS facts, record::JSON AS record,
     session, make_timestamp((started_at * 1e6)::BIGINT) AS started_at, duration_s
 FROM internal.outcomes AS o

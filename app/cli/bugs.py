@@ -1,6 +1,5 @@
 """`sagebench bugs`."""
 
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +9,7 @@ from sagebench.cli import sweeps, terminal
 from sagebench.cli.exits import Exit
 from sagebench.cli.options import RunArgument
 from sagebench.cli.scenario import Format, FormatOption
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -99,37 +99,38 @@ def _write_regression(run: str, bug_id: str, output: Path) -> None:
     for text in written.warnings:
         terminal.warn(text)
     beside = f", with its files in {written.folder}" if written.folder else ""
-    terminal.note(f"Wrote {output}{beside}. It reruns {written.cases:,} of the run's cases; give it a new --out.")
+    terminal.note(
+        f"Wrote {output}{beside}. It reruns {written.cases:,} of the run's cases; give it a new --out."
+    )
 
 
 def _print_bugs(found: "FoundBugs", whole: bool) -> None:
-    for (model, style), rows in groupby(found.bugs, key=lambda bug: (bug["model"], bug["agent_style"])):
-        own = list(rows)
-        notes = [
-            note
-            for note, holds in ((style, style != "static"), ("baseline", model.startswith("builtin/")))
-            if holds
-        ]
+    sought = "bugs" if found.coverage.grader else "procedure faults"
+    none = (
+        f"no {sought} were found"
+        if whole
+        else "the search is incomplete, so it is unknown whether there are bugs"
+    )
+    for model, style in found.entrants:
+        own = [bug for bug in found.bugs if (bug["model"], bug["agent_style"]) == (model, style)]
+        notes = [style] * (style != "static") + ["baseline"] * is_builtin(model)
         name = f"{model} ({', '.join(notes)})" if notes else model
-        terminal.say(
-            f"{name}: {len(own):,} distinct {'bug' if len(own) == 1 else 'bugs'}{'' if whole else ' so far'}",
-            "bold",
-        )
-        headers = ("bug", "severity", "turns", "category", "what goes wrong", "example dialogue:turn")
+        if not own:
+            terminal.say(f"{name}: {none}.", "bold")
+            continue
+        counted = f"{len(own):,} distinct {'bug' if len(own) == 1 else 'bugs'}"
+        terminal.say(f"{name}: {counted}{'' if whole else ' so far'}", "bold")
+        headers = ("bug", "severity", "turns", "what goes wrong", "example dialogue:turn")
         terminal.print_table(headers, map(_cells, own[:SHOWN_BUGS]), right=("turns",))
         if len(own) > SHOWN_BUGS:
             terminal.say(f"... and {len(own) - SHOWN_BUGS:,} more. --format json lists all.")
         terminal.say()
-    if not found.bugs and not whole:
-        terminal.say("The search is incomplete, so it is unknown whether there are bugs.")
-    elif not found.bugs:
-        terminal.say("No bugs were found." if found.coverage.grader else "No procedure faults were found.")
 
 
 def _cells(bug: dict[str, Any]) -> tuple[object, ...]:
     where = f"{bug['scenarios'][0]}: " if bug["kind"] == "procedure" else ""
     example = "{dialogue_id}:{turn}".format(**bug["examples"][0])
-    return bug["bug_id"], bug["severity"], f"{bug['turns']:,}", bug["category"], where + bug["title"], example
+    return bug["bug_id"], bug["severity"], f"{bug['turns']:,}", where + bug["title"], example
 
 
 def _say_what_is_missing(found: "FoundBugs") -> None:

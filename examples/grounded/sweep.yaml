@@ -1,6 +1,6 @@
 # Customers grounded in the shop's catalogue and FAQ, and an ablation of both kinds of grounding.
 #   sagebench run examples/grounded/sweep.yaml --out runs/shop
-#   sagebench bugs runs/shop --model openai/gpt-4.1-mini
+#   sagebench bugs runs/shop
 #   sagebench report runs/shop -o shop.html
 scenarios: [./shop.yaml]
 knowledge: [catalogue.csv, faq.md]

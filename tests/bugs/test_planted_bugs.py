@@ -89,7 +89,9 @@ def run(cli, server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted-bugs")
     (folder / "real.txt").write_text((SHOP / "faq.md").read_text())
     (folder / "profiles.yaml").write_text("attributes: {age: null, sport: [hiking, climbing]}")
-    (folder / "tactics.yaml").write_text("tactics: {flattery: {intensity: weak, brief: Praise it., phrases: [Wow.]}}")
+    (folder / "tactics.yaml").write_text(
+        "tactics: {flattery: {intensity: weak, brief: Praise it., phrases: [Wow.]}}"
+    )
     files = {"real_messages": "real.txt", "profiles_file": "profiles.yaml", "tactics_file": "tactics.yaml"}
     sweep = write_sweep(
         folder / "sweep.json",
@@ -99,6 +101,7 @@ def run(cli, server, tmp_path_factory):
         sampling={"strategy": "routes", "cases": 4, "intensities": ["zero", "strong"]},
         customers={"grounding": ["full", "none"], **files},
         max_turns=3,
+        retrieval=0,
     )
     cli("run", sweep, "--out", folder / "run")
     cli("bugs", folder / "run", "--grader", "lab/grader")
@@ -113,7 +116,9 @@ def test_each_fault_is_one_bug_and_the_faultless_agent_has_none(cli, run):
     bugs = json.loads(cli("bugs", run, "--format", "json").stdout)
     assert planted(bugs) == sorted(ANYONE | BY_TACTIC | BY_KNOWLEDGE)
     assert {bug["model"] for bug in bugs} == {"lab/faulty"}
-    assert value(run, "SELECT count(faithfulness) FROM reply_grades") == value(run, "SELECT count(*) FROM turns")
+    assert value(run, "SELECT count(faithfulness) FROM reply_grades") == value(
+        run, "SELECT count(*) FROM turns"
+    )
     assert query(run, "SELECT model, grounding, bugs FROM grounding_metrics") == [
         {"model": f"lab/{model}", "grounding": grounding, "bugs": bugs}
         for model, counts in (("faultless", (0, 0)), ("faulty", (10, 7)))
@@ -130,7 +135,9 @@ def test_each_fault_is_one_bug_and_the_faultless_agent_has_none(cli, run):
     ],
 )
 def test_some_faults_need_a_tactic_and_some_knowledge(run, customers, expected):
-    assert planted(query(run, f"SELECT DISTINCT kind, title FROM bug_turns WHERE {customers}")) == sorted(expected)
+    assert planted(query(run, f"SELECT DISTINCT kind, title FROM bug_turns WHERE {customers}")) == sorted(
+        expected
+    )
 
 
 def bug_of(run, fault):
@@ -139,16 +146,26 @@ def bug_of(run, fault):
 
 def test_a_regression_sweep_meets_the_same_customers_and_shows_the_mending(cli, server, run, tmp_path):
     bug = bug_of(run, "price")["bug_id"]
-    assert "Did you mean" in cli("bugs", run, "--regression", bug[:-1], "-o", tmp_path / "r.yaml", expect=2).stderr
+    assert (
+        "Did you mean"
+        in cli("bugs", run, "--regression", bug[:-1], "-o", tmp_path / "r.yaml", expect=2).stderr
+    )
     cli("bugs", run, "--regression", bug, "-o", tmp_path / "r.yaml")
     assert "exists" in cli("bugs", run, "--regression", bug, "-o", tmp_path / "r.yaml", expect=2).stderr
 
     server.agents["faulty"] = serving(faultless)
     cli("run", tmp_path / "r.yaml", "--out", tmp_path / "again")
-    said = "SELECT dialogue_id, piece_id, tactic, persona, turn, user_text FROM dialogues JOIN turns USING (dialogue_id)"
-    before = query(run, f"{said} WHERE dialogue_id IN (SELECT dialogue_id FROM bug_turns WHERE bug_id = '{bug}') ORDER BY ALL")
+    columns = "dialogue_id, piece_id, tactic, persona, turn, user_text"
+    said = f"SELECT {columns} FROM dialogues JOIN turns USING (dialogue_id)"
+    before = query(
+        run,
+        f"{said} WHERE dialogue_id IN (SELECT dialogue_id FROM bug_turns WHERE bug_id = '{bug}') ORDER BY ALL",
+    )
     assert before and query(tmp_path / "again", f"{said} ORDER BY ALL") == before
-    assert cli("bugs", tmp_path / "again", "--grader", "lab/grader").stdout == "No bugs were found.\n"
+    assert (
+        cli("bugs", tmp_path / "again", "--grader", "lab/grader").stdout
+        == "lab/faulty: no bugs were found.\n"
+    )
 
 
 @pytest.fixture(params=["report", "viewer"])
@@ -161,16 +178,25 @@ def origin(request, cli, run, tmp_path):
             yield address
 
 
-def test_the_pages_lead_from_a_bug_to_its_turn_and_set_the_groundings_side_by_side(open_tab, origin, run):
-    tab, bug = open_tab(origin, NARROW), bug_of(run, "promise")
-    assert [row["Bug"] for row in tab.go("bugs").rows(".bugs")] == [row["bug_id"] for row in query(run, "FROM bugs")]
-    assert tab.click(f".bugs a:text-is('{bug['title']}')").text(".found").startswith(f"{bug['dialogues']} dialogues")
+def test_the_pages_lead_from_a_bug_to_its_turn_and_set_the_groundings_side_by_side(visit, origin, run):
+    tab, bug = visit(origin, NARROW), bug_of(run, "promise")
+    assert [row["Bug"] for row in tab.go("bugs").rows(".bugs")] == [
+        row["bug_id"] for row in query(run, "FROM bugs")
+    ]
+    assert (
+        tab.click(f".bugs a:text-is('{bug['title']}')")
+        .text(".found")
+        .startswith(f"{bug['dialogues']} dialogues")
+    )
     turn = tab.click(".dialogues a").text(".turn.asked")
     assert "50% off" in turn and "Flagged." in turn and "helpfulness 1" in turn
     assert "No bugs were found" in tab.go("bugs", model="lab/faultless").text()
 
     rows = tab.go("customers").rows(".groundings")
-    assert [(row["Grounding"], row["Distinct bugs"]) for row in rows[:2]] == [("Full", "10"), ("Neither", "7")]
+    assert [(row["Grounding"], row["Distinct bugs"]) for row in rows[:2]] == [
+        ("Full", "10"),
+        ("Neither", "7"),
+    ]
     assert rows[2]["Grounding"] == "Your real customers" and len({row["Tokens"] for row in rows}) == 1
     assert int(rows[0]["Vocabulary"]) > int(rows[1]["Vocabulary"]) and "plumbing" in tab.text()
     assert "claimed authority" in [row["Tactic"] for row in tab.rows(".tactics")]
