@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sagebench.analysis.connection import open_run
+    from sagebench.bug_finding import find_bugs
     from sagebench.deploying import Agent, AgentError, Controller
     from sagebench.engine.errors import InputError, StorageError
     from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
@@ -21,6 +22,7 @@ __all__ = [
     "StorageError",
     "ToolFailed",
     "ToolRejected",
+    "find_bugs",
     "load_scenario",
     "open_run",
     "rejudge",
@@ -36,6 +38,7 @@ _HOMES = {
     "StorageError": "engine.errors",
     "ToolFailed": "engine.journeys.desk",
     "ToolRejected": "engine.journeys.desk",
+    "find_bugs": "bug_finding",
     "load_scenario": "scenarios",
     "open_run": "analysis.connection",
     "rejudge": "running",

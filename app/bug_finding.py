@@ -70,7 +70,7 @@ def find_bugs(
                 run, given, [grader], search.script, address=address, send_keys=send_keys, observer=observer
             )
             # A grader that could not be reached must not replace one whose grades are there.
-            if coverage.grader is None or search.has_grades(asked.answers):
+            if not coverage.graded or search.has_grades(asked.answers):
                 store_bug_list(folder, search.grading, search.merging(asked.answers))
             connection = open_run(run, needed_by=VIEWS_USED)
             coverage = bug_queries.coverage(connection)

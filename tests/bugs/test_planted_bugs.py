@@ -14,7 +14,9 @@ from mock_agents import flawless, right_answer
 from mock_grader import FAULT_OF, grader
 from mock_server import MockServer
 
+from sagebench.analysis.diversity import at_equal_length
 from sagebench.engine.customers.tactics import read_tactics
+from sagebench.engine.knowledge.messages import load_messages
 
 pytest_plugins = ["browser_fixtures"]
 
@@ -198,6 +200,13 @@ def test_the_pages_lead_from_a_bug_to_its_turn_and_set_the_groundings_side_by_si
         ("Neither", "7"),
     ]
     assert rows[2]["Grounding"] == "Your real customers" and len({row["Tokens"] for row in rows}) == 1
-    assert int(rows[0]["Vocabulary"]) > int(rows[1]["Vocabulary"]) and "plumbing" in tab.text()
+    # The scripted customer says the same to every model, and that must not count as repetition.
+    said = "SELECT list(user_text) FROM turns JOIN dialogues AS d USING (dialogue_id) WHERE d.model = 'lab/faulty'"
+    sets = {name: value(run, f"{said} AND grounding = '{name}'") for name in ("full", "none")}
+    measured = at_equal_length(sets | {"real": load_messages(run.with_name("real.txt"))}).values()
+    assert [(row["Vocabulary"], row["MTLD"]) for row in rows] == [
+        (str(m.vocabulary), f"{m.mtld:.1f}") for m in measured
+    ]
+    assert "plumbing" in tab.text()
     assert "claimed authority" in [row["Tactic"] for row in tab.rows(".tactics")]
     tab.check_every_page()

@@ -20,14 +20,14 @@ function entrantWithBugs(data, found, parameters) {
 function bugTable(data, bugs) {
   const where = (bug) => (data.scenarios.length > 1 ? bug.scenarios.map((id) => scenarioOf(data, id).title) : []);
   const examples = (bug) => bug.examples.map(({ dialogue_id, turn }, place) =>
-    [place > 0 && ", ", link(address("dialogue", { id: dialogue_id, turn }), `turn\u00a0${turn}`)]);
+    [place > 0 && ", ", link(address("dialogue", { id: dialogue_id, turn }), `${dialogue_id.slice(0, 4)}:${turn}`)]);
   return table([
     { head: "What goes wrong", kind: "bug", cell: (bug) =>
       [link(dialoguesAddress(bug, { bug: bug.bug_id }), bug.title), below([spaced(bug.category), ...where(bug)].join(" · "))] },
     { head: "Severity", cell: (bug) => tag(bug.severity, bug.severity === "high" ? "bad" : "") },
     numberColumn("Turns", (bug) => count(bug.turns)),
     numberColumn("Cases", (bug) => count(bug.cases), "Different customers who met it."),
-    !isSampled(data) && { head: "Examples", cell: examples },
+    !isSampled(data) && { head: "Examples", hint: "The start of a dialogue's id, and the turn.", cell: examples },
     { head: "Bug", hint: "Its id, for sagebench bugs --regression.", cell: (bug) => html("code", {}, bug.bug_id) },
   ], bugs, "bugs");
 }
