@@ -6,6 +6,7 @@ from conftest import query, value, write_sweep
 from mock_agents import flawless, right_answer
 from mock_grader import FAULT_OF, grader, is_grading, is_merging, reply_in
 from mock_server import MockServer, Raw
+from run_builder import RunBuilder, turn
 
 
 def sloppy(request):
@@ -132,3 +133,18 @@ def test_an_agent_that_cannot_be_read_or_reached_is_not_free_of_bugs(cli, server
 )
 def test_bad_input(cli, run, arguments, message):
     assert message in cli("bugs", run, *arguments, expect=2).stderr
+
+
+def test_without_a_path_the_same_wrong_action_is_one_bug(tmp_path):
+    run = RunBuilder(tmp_path)
+    for case, (taken, action) in enumerate([("Reject", 0.0), ("Reject", 0.0), ("Refund", 1.0), (None, None)]):
+        scores = {"reference_action": "Refund", "agent_action": taken, "action": action}
+        run.dialogue("bot", case, [turn(reference_path=None, nodes_right=None, **scores)])
+    assert query(run.write(), "SELECT title, category, severity, turns FROM bugs") == [
+        {
+            "title": "Takes Reject where Refund is due",
+            "category": "wrong_action",
+            "severity": "high",
+            "turns": 2,
+        }
+    ]

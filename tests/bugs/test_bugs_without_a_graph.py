@@ -17,7 +17,8 @@ def customer(request):
     """Its first try at each opening speaks as the agent."""
     if request.role != "user":
         return "ok"
-    return "Agent: How can I help you today?" if len(request.messages) == 1 else "What does it cost? [END]"
+    reminded = "not the agent" in request.messages[-1]["content"]
+    return "What does it cost? [END]" if reminded else "Agent: How can I help you today?"
 
 
 def judge(request):
