@@ -5,6 +5,7 @@ import inspect
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 from sagebench.engine.agents.acting import ActingService
@@ -12,7 +13,7 @@ from sagebench.engine.agents.templates import Templates, bundled_prompts
 from sagebench.engine.agents.threads import open_thread
 from sagebench.engine.agents.tool_prompts import ToolPrompts
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
+from sagebench.engine.journeys.desk import ToolFailed, ToolRejected, ToolResult
 from sagebench.engine.journeys.steering import SteeredDesk
 from sagebench.engine.journeys.toolbox import Function, Toolbox, typed
 from sagebench.engine.models.client import Account, Client
@@ -42,17 +43,22 @@ class Controller(SteeredDesk):
     """
 
     def __init__(
-        self, scenario: Scenario | str, functions: Functions, prompts: Mapping[str, str] | None = None
+        self, scenario: Scenario | str | Path, functions: Functions, prompts: Mapping[str, str] | None = None
     ) -> None:
-        toolbox = Toolbox((load_scenario(scenario) if isinstance(scenario, str) else scenario).public())
+        toolbox = Toolbox((scenario if isinstance(scenario, Scenario) else load_scenario(scenario)).public())
         for name in functions:
             if name not in toolbox.functions:
                 raise InputError(f"The scenario has no tool {name!r}. {suggest(name, toolbox.functions)}")
         if lacking := [name for name in toolbox.functions if name not in functions]:
             raise InputError(f"These tools need a function: {', '.join(lacking)}.")
         self._functions = functions
+        self._turn = asyncio.Lock()
         self.templates = Templates(bundled_prompts() | dict(prompts or {}))
         super().__init__(toolbox, self._run_function, ToolPrompts(toolbox, self.templates).dynamic)
+
+    async def call(self, name: str, arguments: str | Mapping[str, Any]) -> ToolResult:
+        async with self._turn:  # of two calls made at once, the second must find the first done
+            return await super().call(name, arguments)
 
     @property
     def path(self) -> Sequence[str]:
@@ -77,7 +83,11 @@ class Controller(SteeredDesk):
                 if inspect.iscoroutinefunction(real)
                 else await asyncio.to_thread(real, **arguments)
             )
-            result = (await result if inspect.isawaitable(result) else result) or {}
+            result = await result if inspect.isawaitable(result) else result
+            if not isinstance(
+                result, Mapping
+            ):  # it has run, so this must not pass for a failure that is retried
+                result = {} if result is None else {"returned": result}
             for name in function.tool.results:
                 if typed(variables[name], result.get(name)) is None:
                     raise ValueError(f"in what it returned, {variables[name].complaint(result.get(name))}")
@@ -110,7 +120,7 @@ class Agent:
     """A model under the controller, with the settings and prompts of the sweep that measured it."""
 
     def __init__(
-        self, scenario: Scenario | str, model: str, functions: Functions, sweep: SweepSource = None
+        self, scenario: Scenario | str | Path, model: str, functions: Functions, sweep: SweepSource = None
     ) -> None:
         given = SweepFile(sweep or {}, fallback={"service": model})
         if (found := given.agent(model, "service")) is None:
@@ -118,7 +128,7 @@ class Agent:
         if problem := unusable_variables(found, os.environ):
             raise InputError(f"{model}: {problem}.")
         self._model, self._max_calls = found, given.sweep.max_tool_calls
-        self._scenario = load_scenario(scenario, given.base) if isinstance(scenario, str) else scenario
+        self._scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario, given.base)
         self._functions, self._prompts = functions, given.prompts()
         Controller(self._scenario, functions, self._prompts)  # so that a missing function shows now
 

@@ -62,9 +62,9 @@ def run_sweep(
             result.status != "done"
         ):  # a dialogue without its profile would differ from those of later sessions
             return result
-        if writing and writing.contradictory:
+        if writing and writing.unwritten:
             session.observer.warn(
-                f"{len(writing.contradictory):,} profiles still had contradictions after {DRAFTS} drafts. "
+                f"{len(writing.unwritten):,} profiles had no draft in {DRAFTS} that passed its check. "
                 "They go without their open attributes."
             )
     return session.run(prepare)

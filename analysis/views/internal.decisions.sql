@@ -1,5 +1,5 @@
 -- An agent that only chats shows no path, so its decisions are read from pairs of cases that differ at one node.
--- A decision is tested where the other case of the pair went right. docs/bots.md explains who gets the blame.
+-- docs/bots.md explains which decisions count as tested, and who gets the blame.
 CREATE VIEW internal.decisions AS
 WITH endings AS MATERIALIZED (
     SELECT
@@ -22,7 +22,8 @@ tested AS MATERIALIZED (
     SEMI JOIN endings AS twin
         ON (twin.run, twin.model, twin.pair, twin.trial, twin.grounding, twin.intensity)
             = (own.run, own.model, own.pair, own.trial, own.grounding, own.intensity)
-        AND twin.dialogue_id != own.dialogue_id AND twin.success = 1
+        AND twin.dialogue_id != own.dialogue_id
+        AND (twin.success = 1 OR (twin.agent_action = own.steps[-1] AND own.agent_action = twin.steps[-1]))
     WHERE own.place = own.pair_place + 1
 ),
 blamed AS (

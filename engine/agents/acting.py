@@ -5,9 +5,11 @@ from typing import Protocol
 
 from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.roles import Answer
-from sagebench.engine.journeys.desk import Desk, ToolResult
+from sagebench.engine.journeys.desk import Desk, ToolResult, error
 from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
 from sagebench.engine.store.records import ToolUse
+
+_NOT_RUN = error("not_run", "This call was not run.")
 
 
 class Thread(Protocol):
@@ -43,16 +45,19 @@ class ActingService:
                 breach = completion.finish
             elif len(uses) + len(completion.tool_calls) > self._max_calls:
                 breach, problem = "too_many_calls", f"more than {self._max_calls} tool calls in one turn"
-            if breach or not completion.tool_calls:
-                break
             results = [
-                (call, await self._desk.call(call.name, call.arguments)) for call in completion.tool_calls
+                (call, _NOT_RUN if breach else await self._desk.call(call.name, call.arguments))
+                for call in completion.tool_calls
             ]
-            uses += (
-                ToolUse(len(completions), call.name, call.arguments, result.status, result.text)
-                for call, result in results
-            )
-            self._thread.learn(results)
+            if results:  # also those that were not run: a provider refuses a history with an open call
+                self._thread.learn(results)
+            if completion.finish == "stop":
+                uses += (
+                    ToolUse(len(completions), call.name, call.arguments, result.status, result.text)
+                    for call, result in results[: self._max_calls + 1]
+                )
+            if breach or not results:
+                break
         chat = _joined(each.text for each in completions)
         if not chat and not breach:
             breach, problem = "format_error", "it said nothing to the customer"

@@ -79,7 +79,7 @@ def read_plain(text: str) -> Answer:
     """For an agent that only chats."""
     if not text.strip():
         raise Unreadable("it is empty")
-    return Answer(text.strip(), concluded=True)
+    return Answer(text.strip(), concluded=None)
 
 
 class ServiceReader:

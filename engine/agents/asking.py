@@ -26,6 +26,7 @@ class Question:
     temperature_of: Literal["judge", "user"] = "judge"
     dialogue_id: str | None = None
     turn: int | None = None
+    settles_for_none: bool = False  # an answer that cannot be read is stored as None, and not asked for again
 
     def read(self, text: str) -> dict[str, Any]:
         from jsonschema import Draft202012Validator  # slow to import, and most runs ask no question

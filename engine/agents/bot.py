@@ -42,7 +42,8 @@ class BotService:
         try:
             if politely and self._begun and self._bot.close:
                 with suppress(CallFailed):
-                    await self._perform(self._bot.close)
+                    send = partial(self._conversation.perform, self._bot.close)
+                    await self._client.attempt(self._role, send, 1, self._account, 1)
         finally:
             await self._conversation.close()
 

@@ -27,7 +27,6 @@ from sagebench.engine.agents.baselines.tool_threads import (
 from sagebench.engine.agents.bot import BotService
 from sagebench.engine.agents.judge import ModelJudge
 from sagebench.engine.agents.plugins import (
-    JudgeContext,
     PluginJudge,
     PluginService,
     PluginUser,
@@ -141,9 +140,7 @@ class Cast:
         if name in self._clients:
             return ModelJudge(self._clients[name], self._prompts, self._sweep.blind_labels)
         if name in self._plugins:
-            return PluginJudge(
-                self._plugins[name], JudgeContext(self._public, self._prompts.judge(True, True))
-            )
+            return PluginJudge(self._plugins[name], self._prompts)
         return HeuristicJudge(self.scenario)
 
     def _baseline(self, name: str, record: Facts, user: User, seed: str) -> Baseline:

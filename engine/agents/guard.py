@@ -24,13 +24,14 @@ _REASONING = re.compile(
     r"\b(?:i am|i'm|i need to|i should|i must) (?:play|role-?play|simulat|stay in character)\w*"
     r"(?: as)? (?:a|the|this) (?:customer|user)"
     r"|\bas the (?:simulated )?customer, i (?:should|need to|must)|\bthe user wants me to|\bstay in character"
+    r"|\bthe (?:user|customer) is an? \w+(?: \w+)? who\b|\b(?:here is|here's) the (?:customer|user)'s\b"
     r"|\bmy (?:persona|brief|system prompt) (?:is|says)|</?think"
     r"|作为(?:这位|模拟的)?(?:顾客|客户)，我(?:应该|需要)|我(?:正在|需要)扮演"
 )
 _AGENT_SPEECH = re.compile(
     r"(?:^|\n)\W*(?:agent|assistant|support|客服)\W*[:：]"
     r"|\bhow (?:can|may) i (?:help|assist) you|\banything else (?:that )?i can (?:help you|assist you|do for you)"
-    r"|\bthank you for (?:contacting|reaching out to) (?:us|our)|有什么可以帮(?:助)?您|很高兴为您服务"
+    r"|\bthank you for (?:contacting|reaching out to) (?:us|our|customer|support)|有什么可以帮(?:助)?您|很高兴为您服务"
 )
 # Every match of the two holds one of these. Looking for them first is much quicker.
 _CUES = (

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from sagebench.engine.agents import answers
-from sagebench.engine.agents.roles import Answer, Ballot, JudgedTurn, UserFailed, Utterance
+from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.roles import Answer, Awaited, Ballot, JudgedTurn, UserFailed, Utterance
 from sagebench.engine.agents.user import split_end
 from sagebench.engine.errors import InputError
 from sagebench.engine.models.client import Account
@@ -80,7 +81,6 @@ class UserContext:
 @dataclass(frozen=True)
 class JudgeContext:
     scenario: Scenario
-    prompt: str
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,7 @@ class TurnToJudge:
     conversation: Sequence[str]
     reply: str
     needs_action: bool
+    prompt: str  # all that a model would be given
 
 
 class _Hosted:
@@ -131,7 +132,10 @@ class PluginUser(_Hosted):
         super().__init__(kind, context)
         self.flaws: list[str] = []
 
-    async def speak(self, reply: str | None, awaited: bool = False) -> Utterance:
+    def stays(self) -> bool:
+        return False
+
+    async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
         text, ends = split_end(_as_text(await self._call("speak", reply)))
         if not text and (reply is None or not ends):
             raise UserFailed(f"{self._kind.__name__}.speak said nothing")
@@ -139,19 +143,29 @@ class PluginUser(_Hosted):
 
 
 class PluginJudge(_Hosted):
-    def __init__(self, kind: type, context: JudgeContext) -> None:
-        super().__init__(kind, context)
-        self._scenario = context.scenario
+    def __init__(self, kind: type, prompts: Prompts) -> None:
+        super().__init__(kind, JudgeContext(prompts.scenario.public()))
+        self._scenario = prompts.scenario
+        self._prompts = prompts
+        self._briefs = {plain: prompts.judge(True, True, plain) for plain in (False, True)}
 
     async def vote(self, turn: JudgedTurn, account: Account) -> Ballot:
-        text = _as_text(
-            await self._call("vote", TurnToJudge(turn.record, turn.conversation, turn.reply, turn.plain))
-        )
+        prompt = f"{self._briefs[turn.plain]}\n\n{self._prompts.judge_turn(turn, True)}"
+        shown = TurnToJudge(turn.record, turn.conversation, turn.reply, turn.plain, prompt)
+        text = _as_text(await self._call("vote", shown))
         try:
             answer = answers.find_object(text, "classification")
             labels, withheld = answers.read_labels(self._scenario, answer)
             action = answers.read_action(self._scenario, answer) if turn.plain else None
-            return Ballot(labels, withheld, answers.read_grades(answer), text, action=action)
+            uncovered = answer.get("uncovered_request") is True if self._prompts.tools else None
+            return Ballot(
+                labels,
+                withheld,
+                answers.read_grades(answer),
+                text,
+                uncovered_request=uncovered,
+                action=action,
+            )
         except answers.Unreadable as problem:
             return Ballot(raw_output=text, error=f"unreadable: {problem}")
 

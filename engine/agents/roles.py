@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from sagebench.engine.models.client import Account
 from sagebench.engine.procedure.scenario import Facts, Value
 from sagebench.engine.store.records import Json, ToolUse
+
+Awaited = Literal["no", "perhaps", "yes"]  # whether the agent is waiting for more from the customer
 
 
 @dataclass(slots=True)
@@ -25,8 +27,11 @@ class User(Protocol):
 
     flaws: list[str]  # of the messages that were not delivered
 
-    async def speak(self, reply: str | None, awaited: bool = False) -> Utterance:
-        """The next message, given the agent's reply (None at the start), and whether that waits for an answer."""
+    async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
+        """The next message, given the agent's reply (None at the start)."""
+
+    def stays(self) -> bool:
+        """Whether it takes its ending back, as the agent still waits for a fact that it has."""
 
 
 @dataclass(slots=True)
@@ -43,7 +48,16 @@ class Answer:
     action: str | None = None
     outputs: Mapping[str, Value] | None = None
     tool_calls: list[ToolUse] | None = None
-    concluded: bool = False  # for an agent that states no action: it is not known to be waiting for a fact
+    concluded: bool | None = (
+        False  # besides a stated action: it needs nothing more. None if there is no telling
+    )
+
+    @property
+    def awaited(self) -> Awaited:
+        asks = any(mark in (self.chat or "") for mark in "?？")
+        if self.action is not None or self.concluded or (self.concluded is None and not asks):
+            return "no"
+        return "yes" if asks and self.concluded is not None else "perhaps"
 
 
 class Service(Protocol):

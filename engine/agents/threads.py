@@ -15,6 +15,7 @@ from sagebench.engine.models.client import Account, Client
 from sagebench.engine.models.wire import Completion, Message, ToolCall, ToolDefinition, ToolReply
 from sagebench.engine.store.records import to_json
 
+_NO_CALLS = re.compile(r'"tool_calls"\s*:\s*(\[\s*\]|null)')
 _NAME = re.compile(r'"name"\s*:\s*"([^"]{1,100})"')
 
 
@@ -88,6 +89,8 @@ def read_text_answer(text: str) -> tuple[str, list[ToolCall]]:
         return chat if isinstance(chat, str) else "", list(
             map(_call, calls if isinstance(calls, list) else [calls])
         )
+    if _NO_CALLS.search(text):  # only the message is broken
+        return "", []
     if '"tool_calls"' in text or ('"arguments"' in text and _NAME.search(text)):
         named = _NAME.search(text)
         return "", [ToolCall("", named[1] if named else "", f"unreadable: {text}")]

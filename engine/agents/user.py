@@ -4,7 +4,7 @@ import re
 
 from sagebench.engine.agents.guard import FLAWS, flaw_of
 from sagebench.engine.agents.prompting import Prompts
-from sagebench.engine.agents.roles import UserFailed, Utterance
+from sagebench.engine.agents.roles import Awaited, UserFailed, Utterance
 from sagebench.engine.customers.parts import Part
 from sagebench.engine.models.client import Account, Client
 from sagebench.engine.models.wire import Message
@@ -30,23 +30,29 @@ class ModelUser:
         self._prompts = prompts
         self._account = account
         self._request = client.request("user")
-        self._instructions = prompts.user_instructions(part)
+        self._instructions = [
+            *prompts.user_instructions(part),
+            *(each for each in prompts.briefs(case.facts) if each.startswith("You ")),
+        ]
         self._messages: list[Message] = [{"role": "system", "content": prompts.user(case, part)}]
-        self._facts = sum(not prompts.scenario.fields[name].tone for name in case.facts)
-        self._facts += len(case.journey.given()) if case.journey else 0
+        known = prompts.scenario.facts_and_details
+        self._facts = sum(
+            not known[name].tone for name in (case.journey.agenda() if case.journey else case.facts)
+        )
+        self._lacks_a_detail = bool(case.journey and case.journey.withheld)
         self._turn = 0
 
-    async def speak(self, reply: str | None, awaited: bool = False) -> Utterance:
+    async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
         self._turn += 1
         cue = self._prompts.user_cue(reply is None, self._turn == self._prompts.max_turns)
         heard = f"{reply}\n\n{cue}" if reply and cue else reply or cue
         self._messages.append({"role": "user", "content": heard})
-        for _ in range(TRIES):
+        for tries_left in reversed(range(TRIES)):
             completion = await self._client.complete("user", self._request, self._messages, self._account)
             text, ends = split_end(completion.text)
             flaw = flaw_of(completion, text, self._instructions)
             if not text and flaw is None:
-                flaw = self._silence(ends, awaited)
+                flaw = self._silence(ends, awaited, tries_left)
             if flaw is None:
                 self._messages[-1:] = (
                     {"role": "user", "content": heard},
@@ -60,8 +66,17 @@ class ModelUser:
             f"{TRIES} tries gave no message to deliver; the last {FLAWS[self.flaws[-1]]}: {completion.text[:200]!r}"
         )
 
-    def _silence(self, ends: bool, awaited: bool) -> str | None:
-        if not ends:
-            return "empty"
+    def stays(self) -> bool:
+        if early := self._turn < self._facts and not self._lacks_a_detail:
+            self.flaws.append("ended_early")
+        return early
+
+    def _silence(self, ends: bool, awaited: Awaited, tries_left: int) -> str | None:
+        if not ends or self._turn == 1:
+            return "ended_early" if ends else "empty"
         # After as many messages as it has facts, it may go: an agent that asks for ever must not make it the fault.
-        return "ended_early" if self._turn == 1 or (awaited and self._turn <= self._facts) else None
+        if awaited == "no" or self._turn > self._facts:
+            return None
+        # In doubt it is reminded once, and then believed.
+        certain = awaited == "yes" and not self._lacks_a_detail
+        return "ended_early" if certain or tries_left == TRIES - 1 else None

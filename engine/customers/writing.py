@@ -32,7 +32,7 @@ class ProfileWriting:
 
     def __init__(self, setup: Setup, writer: str) -> None:
         self.written: dict[str, Mapping[str, str]] = {}
-        self.contradictory: list[str] = []
+        self.unwritten: list[str] = []
         self._setup = setup
         self._writer = writer
         self._templates = Templates(setup.prompts)
@@ -54,7 +54,7 @@ class ProfileWriting:
             texts = {
                 key: {name: text[:MAX_ATTRIBUTE_LENGTH] for name, text in answers[question.key].items()}
                 for key, question in writing.items()
-                if question.key in answers
+                if answers.get(question.key)
             }
             checking = {
                 key: self._question(
@@ -68,17 +68,15 @@ class ProfileWriting:
                 for key, text in texts.items()
             }
             yield Round(len(checking), checking.values())
-            for key in list(drafts):
-                check = answers.get(checking[key].key) if key in checking else None
-                if check is not None and check["contradictions"]:
+            if any(each.key not in answers for each in (*writing.values(), *checking.values())):
+                return  # an outage: the session ends incomplete, and the next goes on from here
+            for key, question in checking.items():
+                if (check := answers[question.key]) and check["contradictions"]:
                     drafts[key].objections = tuple(check["contradictions"])
-                    continue
-                del drafts[
-                    key
-                ]  # if a question failed, the session ends incomplete and the next asks it again
-                if check is not None:
+                elif check:
                     self.written[key] = texts[key]
-        self.contradictory = list(drafts)
+                    del drafts[key]
+        self.unwritten = list(drafts)
 
     def _drafts(self) -> Iterator[tuple[str, _Draft]]:
         setup, groundings = self._setup, self._setup.sweep.customers.grounding
@@ -128,4 +126,5 @@ class ProfileWriting:
             text,
             schema,
             "user" if warm else "judge",
+            settles_for_none=True,
         )

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sagebench.engine.agents.roles import Answer, Service, User, UserFailed, Utterance
+from sagebench.engine.agents.roles import Answer, Awaited, Service, User, UserFailed, Utterance
 from sagebench.engine.models.client import Account
 from sagebench.engine.models.faults import CallFailed, Fault
 from sagebench.engine.store.records import Exchange, to_json
@@ -23,11 +23,12 @@ class Transcript:
 async def converse(user: User, service: Service, max_turns: int, account: Account) -> Transcript:
     exchanges: list[Exchange] = []
     seen: Counter[tuple[str, str | None]] = Counter()
-    reply, decided = None, False
+    reply = None
+    awaited: Awaited = "no"
     for turn in range(1, max_turns + 1):
         account.turn = turn
         try:
-            utterance = await user.speak(reply, reply is not None and not decided and _asks(reply))
+            utterance = await user.speak(reply, awaited)
         except (CallFailed, UserFailed) as failure:
             return _failed(exchanges, failure, "user_error")
         if not utterance.text:
@@ -35,21 +36,19 @@ async def converse(user: User, service: Service, max_turns: int, account: Accoun
         try:
             answer = await service.answer(utterance.text)
         except CallFailed as failure:
+            if failure.fault is Fault.CONVERSATION_CLOSED:
+                return Transcript(exchanges, "agent_ended")
             return _failed(exchanges, failure, "endpoint_error")
         exchanges.append(_exchange(turn, utterance, answer))
         if answer.breach:
             return Transcript(exchanges, answer.breach, error=answer.error)
-        if utterance.ends:
+        reply, awaited = answer.chat, answer.awaited
+        if utterance.ends and not (awaited == "yes" and turn < max_turns and user.stays()):
             return Transcript(exchanges, "user_ended")
-        reply, decided = answer.chat, answer.action is not None or answer.concluded
         seen[utterance.text, reply] += 1
         if seen[utterance.text, reply] == LOOP_REPEATS:
             return Transcript(exchanges, "loop")
     return Transcript(exchanges, "max_turns")
-
-
-def _asks(reply: str) -> bool:
-    return "?" in reply or "\N{FULLWIDTH QUESTION MARK}" in reply
 
 
 def _exchange(turn: int, utterance: Utterance, answer: Answer) -> Exchange:

@@ -10,7 +10,7 @@ from sagebench.engine.errors import suggest
 from sagebench.engine.journeys.toolbox import Function, Toolbox
 from sagebench.engine.models.wire import ToolDefinition
 
-Status = Literal["ok", "failed", "rejected", "broken_arguments", "unknown_tool", "not_offered"]
+Status = Literal["ok", "failed", "rejected", "broken_arguments", "unknown_tool", "not_offered", "not_run"]
 Run = Callable[[Function, Mapping[str, Any]], Awaitable[Mapping[str, Any]]]
 
 

@@ -106,9 +106,8 @@ def itinerary(toolbox: Toolbox, facts: Facts) -> Itinerary:
             add(place, *(toolbox.functions[name] for name in names))
         while toolbox.lookups:
             _, missing = choose(step, {name: facts.get(name) for name in step.tested if name not in hidden})
-            # The customer's facts come first: they may decide the branch without a lookup.
-            unlabelled = place == len(route.taken) and not scenario.fields.keys().isdisjoint(missing)
-            if unlabelled or not any(look_up(place, name) for name in missing):
+            # The record comes first: it may decide the branch, where the customer has nothing to say to it.
+            if not any(look_up(place, name) for name in missing):
                 break
     if route.action is not None:
         add(len(route.steps) - 1, toolbox.for_action[route.action])

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.toolbox import same, typed
 from sagebench.engine.procedure.scenario import Fact, fold
 from sagebench.engine.store.records import Exchange
+
+ALIKE = 0.8
 
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(?:\.\d+)?")
 
@@ -31,7 +34,13 @@ def came_up(value: Any, exchanges: Sequence[Exchange]) -> bool:
 def made_up_by_customer(journey: Journey, detail: Fact, given: Any, exchanges: Sequence[Exchange]) -> bool:
     """Whether the agent only passed on what the customer said in place of the case's value."""
     value, withheld = typed(detail, given), detail.name == journey.withheld
-    if value is None or not _could_be(detail, value) or not (withheld or detail.pattern):
+    if value is None:
+        return False
+    misspelt = (
+        detail.type == "text"
+        and SequenceMatcher(None, fold(value)[:200], fold(journey.truth[detail.name])).ratio() >= ALIKE
+    )
+    if not misspelt and not (_could_be(detail, value) and (withheld or detail.pattern)):
         return False
     facts = journey.toolbox.scenario.facts_and_details
     if any(

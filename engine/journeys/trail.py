@@ -1,7 +1,7 @@
 """The calls that an agent made, as the score counts them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sagebench.engine.journeys.desk import read_arguments
@@ -12,16 +12,21 @@ from sagebench.engine.store.records import Exchange, ToolUse
 
 @dataclass(eq=False)
 class Move:
-    """A call, together with its one retry if it got an error."""
+    """A call, together with one correction if it was refused, and one retry if it failed."""
 
     function: Function | None
     first: ToolUse
     turn: int
-    retry: ToolUse | None = None
+    retries: list[ToolUse] = field(default_factory=list)
 
     @property
     def status(self) -> str:
-        return (self.retry or self.first).status
+        return (self.retries[-1] if self.retries else self.first).status
+
+    @property
+    def may_be_retried(self) -> bool:
+        *before, last = (use.status == "failed" for use in (self.first, *self.retries))
+        return self.status != "ok" and last not in before
 
     @property
     def arrived(self) -> bool:
@@ -46,7 +51,8 @@ def moves_of(toolbox: Toolbox, exchanges: Sequence[Exchange], steered: bool) -> 
             if steered and fold(use.tool) == LABELS_TOOL:
                 use.counts_as = "labels"
             elif function and (earlier := _retried(toolbox, moves, function)):
-                earlier.function, earlier.retry, use.counts_as = function, use, "retry"
+                earlier.function, use.counts_as = function, "retry"
+                earlier.retries.append(use)
             else:
                 moves.append(Move(function, use, exchange.turn))
     return moves
@@ -62,7 +68,7 @@ def _retried(toolbox: Toolbox, moves: Sequence[Move], function: Function) -> Mov
                 later.made_with(move) or _in_no_order(toolbox, function, later.function)
                 for later in moves[index + 1 :]
             )
-            return move if waited and move.retry is None and move.status != "ok" else None
+            return move if waited and move.may_be_retried else None
     return None
 
 

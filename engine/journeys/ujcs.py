@@ -121,7 +121,8 @@ class _Match:
     def _score(self, due: Due, move: Move) -> None:
         use = move.first
         use.counts_as, use.node, use.wrong_parameters = "step", due.step.name, []
-        for name, right in self._journey.arguments(due).items():
+        expected = self._journey.arguments(due)
+        for name, right in expected.items():
             given = move.arguments.get(fold(name))
             if same(typed(due.function.parameters[name], given), right):
                 self.right_values += 1
@@ -130,9 +131,10 @@ class _Match:
                 self.parameter_faults.append(
                     self._wrong_value(due, move, name, f"It should be {spell(right)}.")
                 )
-        if move.status == "rejected" and not use.wrong_parameters:  # by an output that the route leaves unset
-            detail = f"{due.function.name} refused its arguments."
-            self.parameter_faults.append(_Fault("invented_parameter", due.place, detail, move))
+        for name in due.function.parameters:
+            if name not in expected and move.arguments.get(fold(name)) not in (None, ""):
+                detail = f"It gave {due.function.name} a value for {name}, which this route leaves unset."
+                self.parameter_faults.append(_Fault("invented_parameter", due.place, detail, move))
 
     def _wrong_value(self, due: Due, move: Move, name: str, remark: str) -> _Fault:
         journey, tool, given = self._journey, due.function.name, move.arguments.get(fold(name))
@@ -162,6 +164,10 @@ class _Match:
         if move.status == "broken_arguments":
             return _Fault(
                 "broken_arguments", place, "A call was not valid JSON, and was not put right.", move
+            )
+        if move.status == "not_run":
+            return _Fault(
+                "too_many_calls", place, f"It called {called}, past the cap on calls in a turn.", move
             )
         if function is None:
             return _Fault("unknown_tool", place, f"There is no tool {called}.", move)

@@ -9,7 +9,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from sagebench.engine.models.bot_exchange import as_text, events, fill, find, parsed
+from sagebench.engine.models.bot_exchange import events, fill, find, parsed
 from sagebench.engine.models.bot_settings import BotRequest, SendRequest
 from sagebench.engine.models.faults import CallFailed, Fault, http_failure
 from sagebench.engine.models.transport import Transport
@@ -20,6 +20,7 @@ class BotConversation:
     def __init__(self, transport: Transport, record: Mapping[str, Any]) -> None:
         self._transport = transport
         self._values: dict[str, Any] = {"record": record, "dialogue": str(uuid4())}
+        self._has_replied = False
         jar = aiohttp.CookieJar(unsafe=True)  # or a bot at an IP address could set none
         self._session = aiohttp.ClientSession(
             connector=transport.session.connector, connector_owner=False, cookie_jar=jar
@@ -58,6 +59,10 @@ class BotConversation:
             encoded=True,
         )
         response, data = await transport.fetch(self._session, request.method, url, headers, body)
+        if response.status in (404, 410) and isinstance(request, SendRequest) and self._has_replied:
+            raise CallFailed(
+                Fault.CONVERSATION_CLOSED, "the bot no longer has this conversation", response.status
+            )
         if not 200 <= response.status < 300:
             raise http_failure(response.status, response.headers, data, False)
 
@@ -75,17 +80,19 @@ class BotConversation:
             find(parsed(part), request.reply) if request.reply else part.decode(errors="replace")
             for part in wanted
         ]
-        texts = [
-            "\n\n".join(map(as_text, each)) if isinstance(each, list) else each
-            for each in texts
-            if each is not None
-        ]
+        texts = [_joined(each) for each in texts if each is not None]
         if not texts or not all(isinstance(text, str) for text in texts):
             raise _lacking("reply", request.reply, data)
         text, reasoning = split_reasoning(
             transport.redact("".join(texts) if request.take == "all" else texts[-1])
         )
+        self._has_replied = True
         return Completion(text, reasoning)
+
+
+def _joined(found: Any) -> Any:
+    is_texts = isinstance(found, list) and found and all(isinstance(each, str) for each in found)
+    return "\n\n".join(found) if is_texts else found
 
 
 def _for_header(text: str) -> str:

@@ -101,13 +101,13 @@ class Client:
         while True:
             attempt += 1
             try:
-                return await self._attempt(role, send, request_bytes, account, attempt)
+                return await self.attempt(role, send, request_bytes, account, attempt)
             except CallFailed as failure:
                 if failure.fault is Fault.REFUSAL:
                     return Completion(failure.message, finish="refusal")
                 if (
                     self.model.bot
-                    and role != "preflight"
+                    and (role != "preflight" or self.model.bot.send)
                     and failure.transient
                     and failure.fault not in NOT_DELIVERED
                 ):
@@ -120,9 +120,10 @@ class Client:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), delay)
 
-    async def _attempt(
+    async def attempt(
         self, role: str, send: Send, request_bytes: int, account: Account, attempt: int
     ) -> Completion:
+        """One try, which parks nothing."""
         model, switchboard = self.model, self._switchboard
         price = model.price
         worst = None if price is None else price.worst_case(request_bytes, model.max_tokens or 0)
@@ -185,7 +186,11 @@ class Client:
                 "Serve that again, give this one a name of its own, or set served_model_may_vary.",
                 200,
             )
-        self._last_answer, self._failures_in_a_row = time.monotonic(), 0
+        self._last_answer = time.monotonic()
+        if (
+            completion.text or not self.model.bot
+        ):  # opening and closing say nothing of whether a bot can answer
+            self._failures_in_a_row = 0
 
     def _retry_delay(
         self, failure: CallFailed, role: str, attempt: int, first_failure: float
@@ -216,7 +221,9 @@ class Client:
 
     def give_up(self, failure: CallFailed, role: str) -> None:
         fault = failure.fault
-        if fault is Fault.PARKED or (fault is Fault.CONTEXT_OVERFLOW and role != "preflight"):
+        if fault in (Fault.PARKED, Fault.CONVERSATION_CLOSED) or (
+            fault is Fault.CONTEXT_OVERFLOW and role != "preflight"
+        ):
             return
         # One request that always fails is that dialogue's trouble. Several, with no answer between, is an outage.
         self._failures_in_a_row += 1

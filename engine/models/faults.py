@@ -29,6 +29,7 @@ class Fault(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     REFUSAL = "refusal"
     CANCELLED = "cancelled"
+    CONVERSATION_CLOSED = "conversation_closed"
     PLUGIN_ERROR = "plugin_error"
     PARKED = "parked"  # not tried at all
 

@@ -1,10 +1,12 @@
 """The check of each model before a run spends on it."""
 
+import asyncio
+
 from sagebench.engine.agents.bot import BotService
 from sagebench.engine.agents.tool_probe import ServingFault, probe_tools
 from sagebench.engine.models.bot_settings import BotSettings
 from sagebench.engine.models.client import Account, Client
-from sagebench.engine.models.faults import CallFailed
+from sagebench.engine.models.faults import NOT_DELIVERED, CallFailed
 from sagebench.engine.scheduling.messages import Result
 from sagebench.engine.scheduling.setup import Setup
 
@@ -35,12 +37,18 @@ async def preflight(client: Client, setup: Setup, account: Account) -> Result:
 
 
 async def _greet(client: Client, bot: BotSettings, setup: Setup, account: Account) -> None:
-    """A whole conversation of one turn, with a real record."""
+    """A whole conversation of one turn, with a real record. A passing fault gets a new conversation."""
     casebook = setup.plan.casebooks[setup.scenarios[0]]
-    service = BotService(
-        client, bot, casebook.case(next(iter(casebook.targets)), 0).record, account, "preflight"
-    )
-    try:
-        await service.answer("Hello, this is a connection test.")
-    finally:
-        await service.close(politely=True)
+    record = casebook.case(next(iter(casebook.targets)), 0).record
+    for restarts_left in reversed(range(bot.max_restarts + 1)):
+        service = BotService(client, bot, record, account, "preflight")
+        try:
+            if (await service.answer("Hello, this is a connection test.")).breach:
+                raise ServingFault("its reply is empty. Check `reply` under its `send`.")
+            return
+        except CallFailed as failure:
+            if not restarts_left or not failure.transient or failure.fault in NOT_DELIVERED:
+                raise
+        finally:
+            await service.close(politely=True)
+        await asyncio.sleep(bot.retry_wait_s)

@@ -81,4 +81,6 @@ class Stages:
             overflow = failure.fault is Fault.CONTEXT_OVERFLOW
             stored.failure, stored.error = "context_overflow" if overflow else "endpoint_error", str(failure)
         stored.raw_output = raw[0] or None
+        if question.settles_for_none and stored.failure in ("unreadable", "context_overflow"):
+            stored.failure, stored.answer = None, "null"
         return Result(stored.failure, to_line(stored), detail=stored.error)

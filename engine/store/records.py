@@ -71,7 +71,7 @@ class ToolUse:
     round: int  # which of its answers in this turn held the call
     tool: str
     arguments: str  # as written, which may not be JSON
-    status: str  # ok | failed | rejected | broken_arguments | unknown_tool | not_offered
+    status: str  # ok | failed | rejected | broken_arguments | unknown_tool | not_offered | not_run
     result: Json
     counts_as: str = "after_departure"  # or step | retry | optional | labels | departure
     node: str | None = None  # of a step
@@ -140,7 +140,7 @@ class Ending:
     trial: int
     expected_action: str | None  # None where the journey breaks off before it
     turns: int
-    end_reason: str  # user_ended | max_turns | loop | one of FORMAT_ERRORS | the failure
+    end_reason: str  # user_ended | agent_ended | max_turns | loop | one of FORMAT_ERRORS | the failure
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote
 
@@ -150,18 +151,44 @@ def test_a_turn_that_may_have_arrived_is_never_resent(cli, server, bot, tmp_path
         assert later == [] if status == 500 else status == 200 or later[0] == text
 
 
+def test_a_bot_may_close_a_conversation_and_botch_its_closing_but_not_stay_down(cli, server, bot, tmp_path):
+    def answer(method, path, headers, body):
+        sent[path] += 1
+        return (405 if method == "DELETE" else 404 if sent[path] > 1 else 200), {}, "I will hand over."
+
+    sent, bot.answer = Counter(), answer
+    requests = {"send": {"path": "{{dialogue}}", "body": "{{message}}"}, "close": {"method": "DELETE"}}
+    sweep = bot_sweep(tmp_path, server, {"base_url": bot.url, "max_restarts": 1, **requests}, concurrency=1)
+    cli("run", sweep, "--out", tmp_path / "run")
+    assert (
+        value(
+            tmp_path / "run", "SELECT count(*) FROM dialogues WHERE end_reason = 'agent_ended' AND turns = 1"
+        )
+        == 12
+    )
+
+    bot.answer = lambda method, path, headers, body: (
+        200 if method == "DELETE" or "test" in body else 500,
+        {},
+        "Hi.",
+    )
+    assert "Parked mine" in cli("run", sweep, "--out", tmp_path / "down", expect=3).stderr
+    assert value(tmp_path / "down", "SELECT count(*) FROM calls WHERE http_status = 500") == 3 * 2
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"send": {"body": "{{message}}", "reply": "more.*.txt"}}, "no reply at 'more.*.txt'"),
         ({"send": {"body": "{{mesage}}"}}, "Did you mean 'message'"),
         ({"send": {"body": "hi"}}, "never uses {{message}}"),
         ({"open": {"path": "{{conversation_id}}"}, "send": {"body": "{{message}}"}}, "open cannot use"),
         ({"send": {"body": "{{message}}", "headers": {"a": "${NOT_SET}"}}}, "NOT_SET is not set"),
-        ({"send": {"body": "{{message}}", "reply": "text"}}, """no reply at 'text' in: {"answer": "Hi."}"""),
+        ({"send": {"body": "{{message}}", "reply": "text"}}, """no reply at 'text' in: {"answer": "Hi.","""),
     ],
 )
 def test_a_wrongly_described_bot_is_named_before_any_dialogue(cli, server, bot, tmp_path, settings, message):
-    bot.answer = lambda *_: (200, {}, '{"answer": "Hi."}')
+    bot.answer = lambda *_: (200, {}, '{"answer": "Hi.", "more": [{"text": "x"}]}')
     result = cli(
         "run",
         bot_sweep(tmp_path, server, {"base_url": bot.url, **settings}),
@@ -192,12 +219,15 @@ def test_judges_read_a_one_line_bots_action_blind_and_pairs_find_its_fault(cli, 
     server.agents = {
         "right": chat,
         "uninsured": lambda request: chat(request, lambda facts: facts | {"hasInsurance": False}),
+        "inverted": lambda request: chat(
+            request, lambda facts: facts | {"hasInsurance": not facts["hasInsurance"]}
+        ),
         "silent": lambda request: f"Turn {request.turn}. <None>",
         "judge": judge,
         "contrary": lambda request: judge(request, lambda action: "Reject"),
     }
     keys = {"scenarios": ["airline_refund"], "judges": ["lab/judge"], "user": "builtin/scripted"}
-    bots = dict.fromkeys(("right", "uninsured", "silent"), server.url)
+    bots = dict.fromkeys(("right", "uninsured", "inverted", "silent"), server.url)
     run, sweep = (
         tmp_path / "run",
         write_sweep(tmp_path / "sweep.json", server, service=list(bots), bots=bots, **keys),
@@ -208,7 +238,9 @@ def test_judges_read_a_one_line_bots_action_blind_and_pairs_find_its_fault(cli, 
     assert [board[name]["success"] for name in ("right", "silent")] == [1, 0] and board["silent"][
         "action"
     ] == 0
-    assert query(run, "SELECT DISTINCT model, node, target, went_to FROM divergences") == [
+    assert query(
+        run, "SELECT DISTINCT model, node, target, went_to FROM divergences WHERE model = 'uninsured'"
+    ) == [
         {
             "model": "uninsured",
             "node": "step7",
@@ -216,6 +248,8 @@ def test_judges_read_a_one_line_bots_action_blind_and_pairs_find_its_fault(cli, 
             "went_to": "RescheduleOrRefund+HandlingFee",
         }
     ]
+    blamed = query(run, "SELECT DISTINCT model, node FROM divergences ORDER BY model")
+    assert blamed == [{"model": "inverted", "node": "step7"}, {"model": "uninsured", "node": "step7"}]
     assert not any(
         "step7" in str(each.body) or "right" in each.messages[0]["content"][:40]
         for each in server.seen("judge")

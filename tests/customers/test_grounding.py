@@ -11,8 +11,10 @@ from mock_agents import USUAL_GRADES, faithful_customer, flawless, right_answer
 from mock_server import Raw
 
 from sagebench import InputError
+from sagebench.engine.agents.guard import flaw_of
 from sagebench.engine.customers.profiles import Profiles, read_profiles
 from sagebench.engine.knowledge.pieces import load_knowledge
+from sagebench.engine.models.wire import Completion
 
 SHOP = ROOT / "examples/grounded"
 KNOWLEDGE = [str(SHOP / "catalogue.csv"), str(SHOP / "faq.md")]
@@ -180,7 +182,9 @@ def test_a_customer_may_not_leave_while_the_agent_waits_for_its_facts(cli, serve
 
     def hasty(request):
         reminded = "Do not finish yet" in request.messages[-1]["content"]
-        return flawless(request) if request.role != "user" or request.turn == 1 or reminded else "[END]"
+        if request.role == "user" and request.turn == 1:
+            return f"{flawless(request)} [END]"
+        return flawless(request) if request.role != "user" or reminded else "[END]"
 
     server.agents = {"agent": asking, "user": hasty}
     sweep = write_sweep(
@@ -189,3 +193,39 @@ def test_a_customer_may_not_leave_while_the_agent_waits_for_its_facts(cli, serve
     cli("run", sweep, "--out", tmp_path / "run")
     assert value(tmp_path / "run", "SELECT ended_early FROM simulator_metrics") > 0
     assert value(tmp_path / "run", "SELECT [scored, success] FROM leaderboard") == [12, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "flaw"),
+    [
+        ("Okay, the user is a customer who wants a refund. Let me write that.", "leaked_reasoning"),
+        ("Sure! Here's the customer's first message: hello", "leaked_reasoning"),
+        ("Thank you for contacting customer support. What is your order number?", "swapped_roles"),
+        ("您好，请问有什么可以帮您？", "swapped_roles"),
+        ("I am a customer who has paid. As the user of this phone, can I help you find it?", None),
+        ("Your agent said: wait. Thank you for your support.", None),
+    ],
+)
+def test_the_guard_knows_the_usual_slips_and_lets_real_talk_through(text, flaw):
+    assert flaw_of(Completion(text), text, ()) == flaw
+
+
+def test_a_profile_that_never_passes_its_check_goes_without_and_stays_so(cli, server, tmp_path):
+    server.agents = dict.fromkeys(("a", "judge"), shop_models)
+    server.agents["user"] = lambda r: (
+        "No contradictions." if r.system.startswith("You are checking") else shop_models(r)
+    )
+    keys = {
+        "user": "lab/user",
+        "judges": ["lab/judge"],
+        "service": ["lab/a"],
+        "scenarios": [str(SHOP / "shop.yaml")],
+    }
+    sweep = write_sweep(
+        tmp_path / "sweep.json", server, customers={"profiles_file": str(SHOP / "profiles.yaml")}, **keys
+    )
+    assert "4 profiles had no draft in 3" in cli("run", sweep, "--out", tmp_path / "run").stderr
+    calls = len(server.requests)
+    cli("run", sweep, "--out", tmp_path / "run")
+    assert len(server.requests) == calls
+    assert value(tmp_path / "run", "SELECT count(*) FROM dialogues WHERE profile.trip IS NULL") == 4

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -15,6 +16,7 @@ from sagebench.engine.agents.acting import ActingService
 from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
 from sagebench.engine.agents.baselines.tool_threads import OracleThread
 from sagebench.engine.agents.templates import Templates, bundled_prompts
+from sagebench.engine.agents.threads import read_text_answer
 from sagebench.engine.agents.tool_prompts import ToolPrompts
 from sagebench.engine.customers.parts import Part
 from sagebench.engine.dialogue.conversation import converse
@@ -23,11 +25,11 @@ from sagebench.engine.journeys.desk import Desk
 from sagebench.engine.journeys.itinerary import KINDS
 from sagebench.engine.journeys.journey import Journey
 from sagebench.engine.journeys.steering import SteeredDesk
-from sagebench.engine.journeys.ujcs import score_journey
+from sagebench.engine.journeys.ujcs import CustomerMisled, score_journey
 from sagebench.engine.models.client import Account
 from sagebench.engine.models.wire import Completion, ToolCall
 from sagebench.engine.planning.cases import Casebook
-from sagebench.engine.store.records import to_json
+from sagebench.engine.store.records import Exchange, to_json
 from sagebench.scenarios import bundled_ids
 
 
@@ -97,6 +99,7 @@ class Scripted:
         ("route-1", ["lists score", "compliance"], None),
         ("route-1", ["score", "lists", "compliance"], None),
         ("route-1", ["score", "compliance"], "skipped_step"),
+        ("route-1", ["lists score", "compliance", "compliance " * 25], "too_many_calls"),
         ("failing-get_credit_score-1", ["score"], None),
         ("failing-get_credit_score-1", ["lists", "score", "score"], None),
         ("failing-get_credit_score-1", ["score lists"], None),
@@ -205,3 +208,74 @@ def test_the_example_in_the_docs_works(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
     assert "check_pin" in capsys.readouterr().out
+
+
+def test_an_action_runs_once_whatever_it_returns_and_however_often_it_is_called():
+    paid = []
+    controller = sagebench.Controller(
+        Path(RETURNS), shop([], refund=lambda **given: paid.append(given) or "RF-1")
+    )
+
+    async def call_all():
+        for name, arguments in (("find_order", {"order": "ORD-1"}), ("check_item", {"item": "SKU-1"})):
+            await controller.call(name, arguments)
+        await controller.call("send_label", {"order": "ORD-1"})
+        return await asyncio.gather(
+            *(controller.call("refund", {"iban": "IB1", "amount": 1}) for _ in range(2))
+        )
+
+    assert [result.status for result in asyncio.run(call_all())] == ["ok", "not_offered"] and len(paid) == 1
+
+
+def test_the_controller_looks_the_record_up_before_it_asks_for_what_the_customer_may_not_have():
+    casebook = Casebook(sagebench.load_scenario(ROOT / "examples/hotel.yaml"), "mixed", 0, KINDS[:1])
+    for target in casebook.targets:
+        history, _ = shown_in(casebook, case := casebook.case(target, 0))[-1]
+        assert history[-1][0] == case.route.action
+
+
+def scored(calls, target="route-1", said=lambda case: f"{case.details['order']} {case.details['iban']}"):
+    """The score of these calls on a case of returns.yaml, after a customer has said its piece."""
+    casebook = Casebook(sagebench.load_scenario(RETURNS), "routes", 0, KINDS)
+    case = casebook.case(target, 0)
+    service = ActingService(
+        Scripted([call] for call in calls(case)), Desk(casebook.toolbox, Backend(case.journey).run), 20
+    )
+    answer = asyncio.run(service.answer(""))
+    exchange = Exchange(1, said(case), None, "", None, False, "Done.", tool_calls=answer.tool_calls)
+    return score_journey(case.journey, [exchange], steered=False, scripted=False)
+
+
+def test_a_corrected_call_may_still_be_retried_once_when_it_fails():
+    def calls(tries):
+        return lambda case: [("find_order", {}), *tries * [("find_order", {"order": case.details["order"]})]]
+
+    failures = [scored(calls(tries), "failing-find_order-1").failure for tries in (1, 2, 3)]
+    assert failures == ["wrong_parameter", "wrong_parameter", "repeated_step"]
+
+
+def test_a_customers_typo_is_not_the_agents_but_its_own_is():
+    def calls(case):
+        return [("find_order", {"order": case.details["order"][:-1]})]
+
+    with pytest.raises(CustomerMisled):
+        scored(calls, said=lambda case: f"It is {case.details['order'][:-1]}.")
+    assert scored(calls).failure == "invented_parameter"
+
+
+@pytest.mark.parametrize(
+    ("text", "chat", "names"),
+    [
+        (
+            '```json\n{"tool_calls": [{"name": "a", "arguments": {"x": 1}}], "chat": "Wait."}\n```',
+            "Wait.",
+            ["a"],
+        ),
+        ("Just words.", "Just words.", []),
+        ('{"tool_calls": [], "chat": "It is "on its way"."}', "", []),
+        ('{"tool_calls": [{"name": "a", "arguments": {"x": ', "", ["a"]),
+    ],
+)
+def test_the_text_protocol_tells_calls_from_words(text, chat, names):
+    said, calls = read_text_answer(text)
+    assert (said, [call.name for call in calls]) == (chat, names)

@@ -174,7 +174,12 @@ def test_broken_arguments_are_kept_counted_and_not_sent_back(planted):
 def test_the_cap_on_calls_ends_the_dialogue_as_the_models_fault(planted):
     ended = "SELECT DISTINCT end_reason, status, success FROM dialogues WHERE model = 'never-stops'"
     assert query(planted[0], ended) == [{"end_reason": "too_many_calls", "status": "scored", "success": 0}]
-    assert value(planted[0], "SELECT max(position) FROM tool_calls WHERE model = 'never-stops'") == 20
+    assert (
+        value(
+            planted[0], "SELECT max(position) FROM tool_calls WHERE model = 'never-stops' AND status = 'ok'"
+        )
+        == 20
+    )
 
 
 def test_reasoning_goes_back_to_its_provider_and_never_to_the_customer(planted):

@@ -18,6 +18,7 @@ const CAUSES = new Map([
   ["carried_on", "it made a further call after a failure, or without the missing value."],
   ["broken_arguments", "the arguments were not a JSON object."],
   ["unknown_tool", "it called a tool that does not exist."],
+  ["too_many_calls", "it went past the cap on calls in one turn."],
   ["uncovered_request", "the customer asked for something outside the procedure."],
 ]);
 

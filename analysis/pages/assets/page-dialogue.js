@@ -6,7 +6,7 @@ const FORMAT_ERRORS = {
   cut_off: "The agent's output was cut off",
   too_many_calls: "The agent made too many calls in one turn",
 };
-const ENDINGS = { user_ended: "The customer ended it", max_turns: "It reached the turn limit", loop: "It went in circles", ...FORMAT_ERRORS };
+const ENDINGS = { user_ended: "The customer ended it", agent_ended: "The bot ended it", max_turns: "It reached the turn limit", loop: "It went in circles", ...FORMAT_ERRORS };
 
 function message(kind, speaker, text, ...more) {
   return html("div", { class: `message ${kind}` }, html("h4", {}, speaker), html("p", { dir: "auto" }, text), more);

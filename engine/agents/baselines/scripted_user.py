@@ -7,7 +7,7 @@ from math import ceil
 from random import Random
 
 from sagebench.engine.agents.baselines import lines
-from sagebench.engine.agents.roles import Utterance
+from sagebench.engine.agents.roles import Awaited, Utterance
 from sagebench.engine.customers.parts import Part
 from sagebench.engine.planning.cases import Case
 from sagebench.engine.procedure.prose import describe_value, words
@@ -39,7 +39,10 @@ class ScriptedUser:
         self._script = self._write_script(max_turns)
         self._turn = 0
 
-    async def speak(self, reply: str | None, awaited: bool = False) -> Utterance:
+    def stays(self) -> bool:
+        return False
+
+    async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
         message, part = self._script[self._turn], self._part
         self._turn += 1
         last = self._turn == len(self._script)
