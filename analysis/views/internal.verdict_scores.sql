@@ -1,19 +1,34 @@
 -- Every stored verdict, with the means and counts over its scored turns.
 CREATE VIEW internal.verdict_scores AS
-WITH means AS (
+WITH ruled AS MATERIALIZED (
     SELECT
+        row_number() OVER () AS verdict, means,
         run, panel, shown, dialogue_id, session, model, agent_style, scenario,
-        failure, error AS judge_failure, success, user_drift, reached_route, ujcs, journey_coverage, journey_failure,
-        list_avg([s.classification FOR s IN scores]) AS classification,
-        list_avg([s.path FOR s IN scores]) AS path,
-        list_avg([s.action FOR s IN scores]) AS action,
-        list_avg([internal.logic(s) FOR s IN scores]) AS logic,
-        list_avg([internal.chat(s) FOR s IN scores]) AS chat,
-        list_avg([if(s.format_error, NULL, s.classification - s.action) FOR s IN scores]) AS execution_gap,
-        list_sum([(NOT s.format_error)::INT FOR s IN scores])::INT AS judged_turns,
-        list_sum([s.undetermined::INT FOR s IN scores])::INT AS undetermined_turns,
-        list_count([s.transition_error FOR s IN scores]) AS transitions,
-        list_sum([s.transition_error::INT FOR s IN scores])::INT AS transition_errors
+        failure, error AS judge_failure, success, user_drift, reached_route, ujcs, journey_coverage, journey_failure
     FROM internal.stored_verdicts
+),
+alike AS (
+    SELECT
+        verdict, unnest(m), internal.logic(m) AS logic, internal.chat(m) AS chat,
+        if(m.format_error, NULL, m.classification - m.action) AS execution_gap
+    FROM (SELECT verdict, unnest(means) AS m FROM ruled)
+),
+averaged AS (
+    SELECT
+        verdict,
+        weighted_avg(classification, turns) AS classification,
+        weighted_avg(path, turns) AS path,
+        weighted_avg(action, turns) AS action,
+        weighted_avg(logic, turns) AS logic,
+        weighted_avg(chat, turns) AS chat,
+        weighted_avg(execution_gap, turns) AS execution_gap,
+        sum(turns * (NOT format_error)::INT)::INT AS judged_turns,
+        sum(turns * undetermined::INT)::INT AS undetermined_turns,
+        sum(turns * (transition_error IS NOT NULL)::INT)::INT AS transitions,
+        sum(turns * transition_error::INT)::INT AS transition_errors
+    FROM alike
+    GROUP BY verdict
 )
-SELECT *, internal.overall({logic: logic, chat: chat}) AS overall FROM means
+SELECT * EXCLUDE (verdict, means), internal.overall({logic: logic, chat: chat}) AS overall
+FROM ruled
+LEFT JOIN averaged USING (verdict)

@@ -4,7 +4,8 @@ Columns typed `Json` hold a JSON object as text, since their keys differ between
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from operator import attrgetter
+from typing import Any, Literal
 
 import orjson
 
@@ -32,6 +33,8 @@ def to_json(value: object) -> Json:
 
 def to_line(record: "Call | Dialogue | Verdict | StoredAnswer") -> bytes:
     """The form in which a record travels from an actor to the writer."""
+    if isinstance(record, Verdict):
+        record.means = turn_means(record.scores)
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
 
@@ -217,6 +220,44 @@ class TurnScore(Grades):
 
 
 @dataclass
+class TurnMeans(Grades):
+    """The means over scored turns that are alike in which scores they have, so that any weights can be applied."""
+
+    classification: float | None = None
+    path: float | None = None
+    action: float | None = None
+    turns: int = 0
+    format_error: bool = False
+    undetermined: bool | None = None
+    transition_error: bool | None = None
+
+
+_weighed = attrgetter(*GRADES, "classification", "path", "action")
+
+
+def turn_means(scores: list[TurnScore]) -> list[TurnMeans]:
+    alike: dict[tuple[bool | None, ...], list[TurnScore]] = {}
+    for each in scores:
+        unknown = [part is None for part in _weighed(each)]
+        alike.setdefault((each.format_error, each.undetermined, each.transition_error, *unknown), []).append(
+            each
+        )
+    return list(map(_means, alike.values()))
+
+
+def _means(scores: list[TurnScore]) -> TurnMeans:
+    first, turns = scores[0], len(scores)
+    parts: list[Any] = [
+        None if values[0] is None else sum(values) / turns
+        for values in zip(*map(_weighed, scores), strict=True)
+    ]
+    means = TurnMeans(*parts)
+    means.turns, means.format_error = turns, first.format_error
+    means.undetermined, means.transition_error = first.undetermined, first.transition_error
+    return means
+
+
+@dataclass
 class Verdict(Ending):
     panel: str
     failure: str | None  # judge_error | context_overflow; None if it is scored
@@ -229,6 +270,8 @@ class Verdict(Ending):
     ujcs: float | None = None  # these three in tools mode, unless the user drifted
     journey_coverage: float | None = None
     journey_failure: str | None = None
+    # `to_line` fills it in from `scores`, which DuckDB can only read whole, and so slowly.
+    means: list[TurnMeans] = field(default_factory=list)
 
 
 @dataclass
