@@ -107,9 +107,12 @@ def scale() -> None:
 
 def sql() -> None:
     """Queries over 1,000,000 turns, through the command line"""
-    for figure, seconds in queries.measure().items():
-        target = 1 if figure.startswith("small") else 3
-        show(figure.removesuffix("_s").replace("_", " "), f"{seconds:.2f} s", f"{target} s", seconds < target)
+    found = queries.measure()
+    show("leaderboard of 1,000 dialogues", f"{found.small_s:.2f} s", "1 s", found.small_s < 1)
+    for figure, seconds in found.large_s.items():
+        show(figure, f"{seconds:.2f} s", "3 s", seconds < 3)
+    show("report of 100,000 dialogues: time", f"{found.report_s:.1f} s")
+    show("report of 100,000 dialogues: size", f"{found.report_mb:.2f} MB", "10 MB", found.report_mb < 10)
 
 
 def startup() -> None:

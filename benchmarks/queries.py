@@ -1,7 +1,7 @@
 """Times queries through the command line, on a made-up run of 27 models and a million turns.
 
-Every turn is scored, by three judges, and has two calls. The run is timed in three shapes: 9,000 parts
-(3,000 of each table, as after 100 minutes if compaction never ran), 3,000 parts, and compacted.
+Every turn is scored, by three judges, and has two calls. The run is timed in 3,000 parts, as if compaction
+had never run, and compacted. Its report is made from the compacted run.
 """
 
 import subprocess
@@ -9,18 +9,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 from random import Random
+from statistics import median
 
 from sagebench.engine.procedure.routes import list_routes
 from sagebench.engine.procedure.rules import Walk
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.space import Space
-from sagebench.engine.store import parquet, records
-from sagebench.engine.store.folder import Part, RunFolder
+from sagebench.engine.store import records
+from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.writer import Writer
 from sagebench.scenarios import SAGE_SCENARIOS, load_scenario
@@ -29,8 +30,9 @@ MODELS = [f"model-{number}" for number in range(27)]
 JUDGES = MODELS[:3]
 TURNS = 10
 DIALOGUES = 100_000
-PARTS = 3_000  # of each table
+PARTS = 1_000  # of each of the three tables
 REPEATS = 3
+VIEWS = ("leaderboard", "node_metrics")
 WORDS = [
     "please",
     "refund",
@@ -52,17 +54,27 @@ WORDS = [
 Lines = dict[records.Table, bytes]
 
 
-def measure() -> dict[str, float]:
-    """Seconds of wall time, start-up included; the median of three tries."""
+@dataclass
+class Figures:
+    """Seconds are wall time, start-up included."""
+
+    small_s: float
+    large_s: dict[str, float]  # by view and shape; the median of three tries, as is `small_s`
+    report_s: float
+    report_mb: float
+
+
+def measure() -> Figures:
     with tempfile.TemporaryDirectory() as temporary:
-        small, large = Path(temporary, "small"), Path(temporary, "large")
+        small, large, report = (Path(temporary, name) for name in ("small", "large", "report.html"))
         build(small, dialogues=1_000, parts=5)
-        seconds = {"small_sql_s": _time(small, "SELECT * FROM leaderboard")}
+        small_s = _time(small, "leaderboard")
         build(large, DIALOGUES, PARTS)
-        for shape in _shapes(RunFolder(large)):
-            for view in ("leaderboard", "node_metrics"):
-                seconds[f"{view}_{shape}_s"] = _time(large, f"SELECT * FROM {view}")
-        return seconds
+        large_s = {f"{view}, 3,000 parts": _time(large, view) for view in VIEWS}
+        Writer(RunFolder(large)).compact()
+        large_s |= {f"{view}, compacted": _time(large, view) for view in VIEWS}
+        report_s = _seconds("report", str(large), "--out", str(report))
+        return Figures(small_s, large_s, report_s, report.stat().st_size / 1e6)
 
 
 def build(location: Path, dialogues: int, parts: int) -> None:
@@ -76,32 +88,18 @@ def build(location: Path, dialogues: int, parts: int) -> None:
         held = _dialogues(cases)
         for part in range(parts):
             batch = list(islice(held, (part + 1) * dialogues // parts - part * dialogues // parts))
-            for table in records.TABLES:
+            for table in batch[0]:
                 writer.append_part(table, b"".join(lines[table] for lines in batch))
 
 
-def _shapes(folder: RunFolder) -> Iterator[str]:
-    """Merges the run's parts further at each step, and names the shape that it is then in."""
-    yield "9000_parts"
-    for table in records.TABLES:
-        parts = folder.parts(table)[0][1:]
-        for group in (parts[start : start + 3] for start in range(0, len(parts), 3)):
-            merged = parquet.merge(table, (folder.storage.read(part.name) for part in group))
-            folder.storage.write(Part(table, group[0].first, group[-1].last).name, merged)
-            folder.storage.discard([part.name for part in group])
-    yield "3000_parts"
-    Writer(folder).compact()
-    yield "compacted"
+def _time(run: Path, view: str) -> float:
+    return median(_seconds("sql", str(run), f"FROM {view}", "--format", "json") for _ in range(REPEATS))
 
 
-def _time(run: Path, query: str) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "sagebench", "sql", str(run), query, "--format", "json"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - start
-
-    return sorted(once() for _ in range(REPEATS))[REPEATS // 2]
+def _seconds(*arguments: str) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "sagebench", *arguments], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
 
 
 def _manifest(scenarios: list[Scenario], cases: list[tuple[Scenario, Walk]]) -> Manifest:
@@ -176,9 +174,24 @@ def _records(
             call.latency_ms, call.cost_usd = 2_000 * random.random(), random.random() / 100
             calls.append(call)
     same = asdict(ending)
-    dialogue = records.Dialogue(*same.values(), None, None, texts[0], labels, "{}", 0.0, 1.0, exchanges)
+    same |= {"failure": None, "error": None}
+    dialogue = records.Dialogue(
+        **same,
+        persona=texts[0],
+        facts=labels,
+        record="{}",
+        started_at=0.0,
+        duration_s=1.0,
+        exchanges=exchanges,
+    )
     verdict = records.Verdict(
-        *same.values(), "panel", None, None, scores[-1].action, False, route.route, scores, votes
+        **same,
+        panel="panel",
+        success=scores[-1].action,
+        user_drift=False,
+        reached_route=route.route,
+        scores=scores,
+        votes=votes,
     )
     return {
         "calls": b"".join(map(records.to_line, calls)),
@@ -203,8 +216,3 @@ def _score(
         score.divergence_node, score.divergence_to = route.path[right], route.action
         score.divergence_cause = random.choice(("label", "transition"))
     return score
-
-
-if __name__ == "__main__":
-    for name, seconds in measure().items():
-        print(f"{name:32}{seconds:6.2f}")
