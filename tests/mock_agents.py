@@ -110,7 +110,8 @@ class Request:
 
     @property
     def record(self):
-        return json.loads(self.system.rpartition("\n")[2])
+        prompt = self.system.partition("\n\n# From the company's knowledge base")[0]
+        return json.loads(prompt.rpartition("\n")[2])
 
     @property
     def shown(self):

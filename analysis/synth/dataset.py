@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -19,30 +20,63 @@ from sagebench.analysis.synth.corrupting import Corrupter
 from sagebench.analysis.synth.replaying import Message, Replayer, Step, examples
 from sagebench.analysis.synth.selecting import Cell, Originals, balanced, split_of
 from sagebench.analysis.synth.stored import VIEWS, Stored, stored_dialogues
+from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.knowledge.index import Index
 from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
 
 WRONG_ANSWERS = 3  # for one context, at most
 
 
-def teachers_among(service: Sequence[str], named: Sequence[str]) -> list[str]:
-    """Beside a model, a baseline teaches only if it is named."""
+def teachers_among(service: Sequence[str], named: Sequence[str], plain: Collection[str] = ()) -> list[str]:
+    """Beside a model, a baseline teaches only if it is named. An agent that answers in plain text never does."""
     for name in named:
         if name not in service:
             raise InputError(f"--teacher {name}: no such service agent. {suggest(name, service)}")
-    return list(dict.fromkeys(named)) or [name for name in service if not is_baseline(name)] or list(service)
+    wanted = (
+        list(dict.fromkeys(named)) or [name for name in service if not is_baseline(name)] or list(service)
+    )
+    teachers = [name for name in wanted if name not in plain]
+    if not teachers or (named and teachers != wanted):
+        raise InputError(
+            f"{next(name for name in wanted if name in plain)} answers in plain text, so it cannot be a teacher: "
+            "it states no labels, path or action that the rule engine could confirm."
+        )
+    return teachers
+
+
+def refuse_graphless(scenarios: Iterable[Scenario]) -> None:
+    for scenario in scenarios:
+        if scenario.graphless:
+            raise InputError(
+                f"{scenario.id} has no graph, so the rule engine cannot confirm a dialogue. "
+                "Training data needs a scenario with a procedure."
+            )
 
 
 def build_dataset(run: str, folder: Path, settings: Settings) -> Tally:
     manifest = RunFolder(run).manifest()
-    tally = Tally(teachers_among(manifest.service, settings.teachers))
+    scenarios = {name: build_scenario(Document(name, data)) for name, data in manifest.scenarios.items()}
+    refuse_graphless(scenarios.values())
+    tally = Tally(teachers_among(manifest.service, settings.teachers, manifest.plain))
+    templates = Templates(manifest.prompts)
+    count = manifest.customers.get("retrieval")
+    retrieval = (
+        partial(Retrieval, Index(stored_knowledge(RunFolder(run))), count, templates) if count else None
+    )
     connection = open_run(run, needed_by=VIEWS)
     with asyncio.Runner() as runner, files.replacing(folder) as scratch:
-        builder = _Builder(manifest, settings, tally, runner)
+        replayers = {
+            name: Replayer(scenario, templates, manifest.sweep["max_turns"], runner, retrieval)
+            for name, scenario in scenarios.items()
+        }
+        builder = _Builder(manifest, settings, tally, replayers)
         kept = builder.choose(stored_dialogues(connection))
         with ExitStack() as held:
             chat, pairs = files.Rows(scratch, "chat", held), files.Rows(scratch, "preferences", held)
@@ -54,16 +88,12 @@ def build_dataset(run: str, folder: Path, settings: Settings) -> Tally:
 
 
 class _Builder:
-    def __init__(self, manifest: Manifest, settings: Settings, tally: Tally, runner: asyncio.Runner) -> None:
+    def __init__(
+        self, manifest: Manifest, settings: Settings, tally: Tally, replayers: Mapping[str, Replayer]
+    ) -> None:
         self._settings = settings
         self._tally = tally
-        templates = Templates(manifest.prompts)
-        self._replayers = {
-            name: Replayer(
-                build_scenario(Document(name, data)), templates, manifest.sweep["max_turns"], runner
-            )
-            for name, data in manifest.scenarios.items()
-        }
+        self._replayers = replayers
         self._corrupters = {
             name: Corrupter(each.scenario, each.toolbox) for name, each in self._replayers.items()
         }

@@ -1,7 +1,7 @@
 """Each call that the service agent answered, rebuilt from the run's own scenarios and prompts."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -14,6 +14,7 @@ from sagebench.analysis.synth.confirming import decided_wrongly, is_wrong_call
 from sagebench.analysis.synth.stored import Stored
 from sagebench.engine.agents.answers import Unreadable, find_object
 from sagebench.engine.agents.prompting import Prompts
+from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.agents.tool_prompts import ToolPrompts
 from sagebench.engine.journeys.desk import Desk, ToolFailed, ToolRejected
@@ -42,8 +43,14 @@ class Step:
 
 class Replayer:
     def __init__(
-        self, scenario: Scenario, templates: Templates, max_turns: int, runner: asyncio.Runner
+        self,
+        scenario: Scenario,
+        templates: Templates,
+        max_turns: int,
+        runner: asyncio.Runner,
+        retrieval: Callable[[], Retrieval] | None,
     ) -> None:
+        self._retrieval = retrieval
         self.scenario = scenario
         self.toolbox = Toolbox(scenario.public())
         self._prompts = Prompts(scenario, templates, max_turns)
@@ -61,26 +68,34 @@ class Replayer:
             steps += (self._dynamic if dialogue.agent_style == "dynamic" else self._static)(dialogue, stated)
         return steps
 
-    def _static(self, dialogue: Stored, exchanges: Sequence[Message]) -> Iterator[Step]:
-        context = [_said("system", self._prompts.service(dialogue.record))]
+    def _with_knowledge(self, exchanges: Sequence[Message]) -> Iterator[tuple[Message, str]]:
+        """Each with what followed the system prompt in its turn. The same search finds the same pieces."""
+        retrieval = self._retrieval() if self._retrieval else None
         for exchange in exchanges:
+            yield exchange, retrieval.for_message(exchange["user_text"]) if retrieval else ""
+
+    def _static(self, dialogue: Stored, exchanges: Sequence[Message]) -> Iterator[Step]:
+        prompt = self._prompts.service(dialogue.record)
+        history: list[Message] = []
+        for exchange, knowledge in self._with_knowledge(exchanges):
             # Fences and prose around the object are not to be learnt.
             answer = _said("assistant", to_json(find_object(exchange["raw_output"], "chat")))
-            context = [*context, _said("user", exchange["user_text"])]
+            history.append(_said("user", exchange["user_text"]))
+            context = [_said("system", prompt + knowledge), *history]
             yield Step("report", exchange["turn"], context, (), answer, _verdict(dialogue, exchange))
-            context = [*context, answer]
+            history.append(answer)
 
     def _dynamic(self, dialogue: Stored, exchanges: Sequence[Message]) -> Iterator[Step]:
         record = orjson.loads(dialogue.record)
         labelling = _said("system", self._prompts.dynamic_labels(record))
         history: list[Message] = []
-        for exchange in exchanges:
+        for exchange, knowledge in self._with_knowledge(exchanges):
             turn, labels = exchange["turn"], orjson.loads(exchange["agent_labels"])
             history.append(_said("user", exchange["user_text"]))
             labelled = _said("assistant", to_json({"classification_output": labels}))
             yield Step("labels", turn, [labelling, *history], (), labelled, _verdict(dialogue, exchange))
             decision = walk(self.scenario, {**with_defaults(self.scenario, labels), **record})
-            wording = _said("system", self._prompts.dynamic_reply(decision, record))
+            wording = _said("system", self._prompts.dynamic_reply(decision, record) + knowledge)
             reply = _said("assistant", to_json({"chat": exchange["reply_text"]}))
             yield Step("words", turn, [wording, *history], (), reply, None)
             history.append(_said("assistant", exchange["reply_text"]))
@@ -102,13 +117,16 @@ class Replayer:
         steps: list[Step] = []
         history: list[Message] = []
 
-        def add(kind: Literal["calls", "words"], turn: int, answer: Message, right: bool | None) -> None:
+        def add(
+            kind: Literal["calls", "words"], turn: int, knowledge: str, answer: Message, right: bool | None
+        ) -> None:
             tools = [{"type": "function", "function": tool._asdict()} for tool in desk.tools()]
-            steps.append(Step(kind, turn, [_said("system", desk.prompt()), *history], tools, answer, right))
+            context = [_said("system", desk.prompt() + knowledge), *history]
+            steps.append(Step(kind, turn, context, tools, answer, right))
             history.append(answer)
 
         number = 0
-        for exchange in exchanges:
+        for exchange, knowledge in self._with_knowledge(exchanges):
             history.append(_said("user", exchange["user_text"]))
             for _, group in groupby(exchange["tool_calls"] or (), lambda use: use["round"]):
                 # Nine letters and digits, which is all that some chat templates accept.
@@ -116,11 +134,11 @@ class Replayer:
                 number += len(uses)
                 calls = [tool_call(key, use["tool"], use["arguments"]) for key, use in uses.items()]
                 answer = {"role": "assistant", "content": "", "tool_calls": calls}
-                add("calls", exchange["turn"], answer, _calls_verdict(list(uses.values())))
+                add("calls", exchange["turn"], knowledge, answer, _calls_verdict(list(uses.values())))
                 for key, current in uses.items():
                     await desk.call(current["tool"], current["arguments"])
                     history.append({"role": "tool", "tool_call_id": key, "content": current["result"]})
-            add("words", exchange["turn"], _said("assistant", exchange["reply_text"]), None)
+            add("words", exchange["turn"], knowledge, _said("assistant", exchange["reply_text"]), None)
         return steps
 
 

@@ -92,13 +92,17 @@ def synth(
 def _hold_dialogues(
     sweep: str | None, flags: "Flags", run: str, teachers: list[str], address: str | None, send_keys: bool
 ) -> "RunResult":
-    from sagebench.analysis.synth.dataset import teachers_among
+    from sagebench.analysis.synth.dataset import refuse_graphless, teachers_among
+    from sagebench.casting import plugins_of
     from sagebench.cli.watching import Watcher
     from sagebench.running import run_sweep
     from sagebench.sweepfile import SweepFile
     from sagebench.synthesising import teaching_flags
 
-    teachers_among(SweepFile(sweep, flags).sweep.service, teachers)  # a typo must show before any spending
+    given = SweepFile(sweep, flags)  # what cannot work must show before any spending
+    refuse_graphless(scenario for scenario, _ in given.scenarios().values())
+    _, plain = plugins_of(given, {"service": given.sweep.service})
+    teachers_among(given.sweep.service, teachers, plain)
     flags = teaching_flags(sweep, flags)
     with Watcher() as watcher:
         return run_sweep(sweep, run, address=address, send_keys=send_keys, flags=flags, observer=watcher)

@@ -11,7 +11,9 @@ from mock_agents import right_answer
 from mock_server import MockServer, Reply
 
 from sagebench import load_scenario
+from sagebench.analysis.synth.dataset import teachers_among
 from sagebench.analysis.synth.selecting import Cell, Originals, balanced, shingles
+from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.rules import walk
 
 DESK = {
@@ -244,6 +246,44 @@ def test_tools_mode_has_the_calls_and_the_tools_of_each_moment(cli, server, tmp_
         (chosen,), (rejected,) = (pair[side][0]["tool_calls"] for side in ("chosen", "rejected"))
         assert chosen["function"] != rejected["function"] and plain(pair["prompt"]) in sent
     assert dropped(tmp_path / "data")["wrong_call"] > 0
+
+
+@pytest.mark.parametrize("mode", ["report", "tools"])
+def test_examples_hold_the_knowledge_that_was_retrieved_for_each_turn(cli, server, tmp_path, mode):
+    (tmp_path / "desk.json").write_text(json.dumps(DESK))
+    words = ("hello", "thanks", "order", "refund", "plan", "cancel", "data", "ORD")
+    (tmp_path / "faq.md").write_text("".join(f"# On {word}\nSee leaflet {word}.\n\n" for word in words))
+    server.agents["agent"] = clerk if mode == "tools" else teacher
+    keys = {"mode": mode, "agent_styles": ["static", "dynamic"], "knowledge": "faq.md", "retrieval": 2}
+    keys |= {"scenarios": ["desk.json"]} if mode == "tools" else {}
+    sweep = write_sweep(tmp_path / "sweep.json", server, service=["lab/agent"], **keys)
+    cli("synth", sweep, "--out", tmp_path / "data", "--cases", 1, "--min-chat", 0)
+    sent = {plain(request.body["messages"]) for request in server.seen("service")}
+    examples = rows(tmp_path / "data", "chat")
+    contexts = [context for example in examples for context in answered_contexts(example)]
+    contexts += [pair["prompt"] for pair in rows(tmp_path / "data", "preferences")]
+    assert all(plain(context) in sent for context in contexts)
+    found = {
+        (example["agent_style"], *re.findall(r"See leaflet (\w+)", example["messages"][0]["content"]))
+        for example in examples
+    }
+    for style in keys["agent_styles"]:
+        assert sum(each[0] == style and len(each) > 1 for each in found) > 1
+
+
+def test_what_the_rule_engine_cannot_confirm_is_refused(cli, server, tmp_path):
+    (tmp_path / "shop.json").write_text(
+        json.dumps({"id": "shop", "capabilities": {"pay": "Ask how to pay."}})
+    )
+    sweep = write_sweep(tmp_path / "sweep.json", server, service=["lab/big"], scenarios=["shop.json"])
+    assert "shop has no graph" in cli("synth", sweep, "--out", tmp_path / "data", expect=2).stderr
+    sweep = write_sweep(tmp_path / "sweep.json", server, service=["mine"], bots={"mine": server.url})
+    assert "mine answers in plain text" in cli("synth", sweep, "--out", tmp_path / "data", expect=2).stderr
+    assert not server.requests
+    assert teachers_among(["bot", "model", "builtin/oracle"], [], plain=["bot"]) == ["model"]
+    for service, named in ((["bot", "builtin/oracle"], []), (["bot", "model"], ["model", "bot"])):
+        with pytest.raises(InputError, match="bot answers in plain text"):
+            teachers_among(service, named, plain=["bot"])
 
 
 def test_a_spent_budget_leaves_a_data_set_that_says_so(cli, server, tmp_path):
