@@ -3,7 +3,7 @@
 CREATE VIEW internal.decisions AS
 WITH endings AS MATERIALIZED (
     SELECT
-        run, dialogue_id, o.model, o.agent_style, o.scenario, pair, pair_place, trial, grounding, o.intensity,
+        run, dialogue_id, o.model, o.agent_style, o.scenario, pair, pair_place, trial, o.grounding, o.intensity,
         success, s.turn, s.agent_action, reference_path || [reference_action] AS steps
     FROM internal.stored_dialogues AS d
     JOIN internal.outcomes AS o USING (run, dialogue_id, session)
