@@ -1,5 +1,6 @@
 """The interactive SQL shell."""
 
+import re
 import sqlite3
 from contextlib import suppress
 
@@ -13,6 +14,8 @@ from sagebench.engine.errors import InputError
 _HELP = """End each statement with a semicolon, and leave with Ctrl-D.
 SHOW TABLES lists the views, and DESCRIBE turns the columns of one."""
 _LEAVE = {"exit", "quit", ".exit", ".quit", "\\q"}
+# Other shells' commands need no semicolon, so they would silently become the start of the next statement.
+_ASKS_FOR_HELP = re.compile(r"\s*([.\\?]|help\b)", re.IGNORECASE)
 
 
 def run_shell(connection: Connection, form: RowFormat) -> None:
@@ -38,7 +41,10 @@ def _read_statement() -> str:
         line = input("...> " if text.strip() else "sql> ")
         if not text.strip() and line.strip().rstrip(";").lower() in _LEAVE:
             raise EOFError
-        text += f"{line}\n"
+        if not text.strip() and _ASKS_FOR_HELP.match(line):
+            terminal.note(_HELP)
+        else:
+            text += f"{line}\n"
     return text
 
 

@@ -79,10 +79,12 @@ def on_terminal(*arguments, typed=""):
 
 def test_the_shell_goes_on_after_an_error(location):
     shown = on_terminal(
-        "sql", location, typed="FROM leaderbord;\nSELECT 'a;' ||\n 1000 * scored FROM leaderboard;\nexit\n"
+        "sql",
+        location,
+        typed="FROM leaderbord;\n.tables\nSELECT 'a;' ||\n 1000 * scored FROM leaderboard;\nexit\n",
     )
     assert "Did you mean 'leaderboard'?" in shown
-    assert "a;1000" in shown
+    assert "a;1000" in shown and shown.count("SHOW TABLES") == 2
 
 
 def test_ctrl_c_stops_a_long_query(cli, location, tmp_path):
