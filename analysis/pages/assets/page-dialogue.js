@@ -63,6 +63,6 @@ async function dialoguePage(data, { id = "", turn: asked }) {
     caseCards(data, dialogue),
     journeyComparison(scenario, dialogue),
     dialogue.exchanges.map((turn) => turnSection(data, scenario, dialogue, turn, String(turn.turn) === asked)),
-    footnote(dialogue.persona && `Persona: ${dialogue.persona} `, "Dialogue ", html("code", {}, dialogue.dialogue_id), ".",
+    footnote(dialogue.persona && `Persona: ${dialogue.persona.replace(/\.$/, "")}. `, "Dialogue ", html("code", {}, dialogue.dialogue_id), ".",
       data.sample?.raw_outputs === false && " To make room, this report leaves out raw outputs that could be read."));
 }
