@@ -52,3 +52,11 @@ def entrant_name(row: Mapping[str, Any]) -> str:
     if is_baseline(row["model"]):
         notes.append("baseline")
     return f"{row['model']} ({', '.join(notes)})" if notes else str(row["model"])
+
+
+def better(row: Mapping[str, Any], own: str, other: str) -> str:
+    """Who leads a paired difference: only "likely" where the test finds a lead that the interval cannot vouch for."""
+    if not row["distinguishable"]:
+        return "cannot tell"
+    leader = own if row["difference"] > 0 else other
+    return f"likely {leader}" if row["low"] <= 0 <= row["high"] else leader

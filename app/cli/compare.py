@@ -69,7 +69,7 @@ def _print_sides(connection: "Connection", first: "Entrant", second: "Entrant") 
 
 
 def _print_differences(rows: list[dict[str, Any]]) -> None:
-    from sagebench.analysis.figures import score, signed
+    from sagebench.analysis.figures import better, score, signed
 
     headers = ("score", "A", "B", "A - B", "95% range", "cases", "better")
     cells = (
@@ -80,21 +80,14 @@ def _print_differences(rows: list[dict[str, Any]]) -> None:
             signed(row["difference"]),
             f"{signed(row['low'])} to {signed(row['high'])}",
             row["cases"],
-            _better(row),
+            better(row, "A", "B"),
         )
         for row in rows
     )
     terminal.print_table(headers, cells, right=headers[1:-1])
     terminal.say("\nEach range is for one pair and score. Ranks allow for all pairs, so are stricter.")
-    if any(_better(row).startswith("likely") for row in rows):
+    if any(better(row, "A", "B").startswith("likely") for row in rows):
         terminal.say("Likely: the lead is more than chance, but rare cases not drawn could undo it.")
-
-
-def _better(row: dict[str, Any]) -> str:
-    if not row["distinguishable"]:
-        return "cannot tell"
-    leader = "A" if row["difference"] > 0 else "B"
-    return f"likely {leader}" if row["low"] <= 0 <= row["high"] else leader
 
 
 def _print_failures(connection: "Connection", first: "Entrant", second: "Entrant") -> None:

@@ -14,6 +14,7 @@ from sagebench.analysis.connection import open_run
 from sagebench.analysis.figures import (
     NOT_OBSERVED,
     UNKNOWN,
+    better,
     dollars,
     entrant_name,
     interval,
@@ -131,9 +132,7 @@ def _print_style_effects(metric: str, effects: Sequence[Row]) -> None:
             "dynamic": score(row["dynamic"]),
             "change": signed(row["difference"]),
             "95% range": f"{signed(row['low'])} to {signed(row['high'])}",
-            "better": ("dynamic" if row["difference"] > 0 else "static")
-            if row["distinguishable"]
-            else "unclear",
+            "better": better(row, "dynamic", "static"),
         }
         for row in effects
     )
@@ -188,7 +187,7 @@ def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[st
     if counts:
         yield f"Dialogues without a score: {', '.join(counts)}."
     for column, what in (("refusals", "a refusal"), ("cut_offs", "cut-off output")):
-        if models := [row["model"] for row in board if row[column]]:
+        if models := [entrant_name(row) for row in board if row[column]]:
             yield f"Format errors from {what}: {sum(row[column] for row in board):,} ({_list(models)})."
 
 

@@ -181,7 +181,8 @@ class Coordinator:
             return "done"
         if self.interrupted:
             return "interrupted"
-        if parked and not self._recorded and self._work.all_blocked(parked):
+        used_up = self._budget is not None and self._budget.refused and self._budget.spent > 0
+        if parked and not self._recorded and not used_up and self._work.all_blocked(parked):
             return "nothing_ran"
         stopped_short = not self.draining and self._work.could_go_on(parked)
         return "over_budget" if self._budget and (self._budget.refused or stopped_short) else "incomplete"

@@ -23,6 +23,9 @@ def muddled_at_first(request):
     return "Looks fine to me!" if len(request.messages) == 1 else right_vote(request)
 
 
+from sagebench.engine.customers.tactics import read_tactics
+
+
 @pytest.fixture(scope="module")
 def played(cli, tmp_path_factory):
     folder, server = tmp_path_factory.mktemp("agents"), MockServer()
@@ -63,15 +66,14 @@ def test_a_faithful_user_reaches_every_route(played):
 
 def test_the_user_never_sees_the_procedure_or_the_agents_json(played):
     for body in sent(played[1], "user"):
-        assert not any(
-            word in body for word in ("step1", "ConsumptionType", "ChangeOrder", "SECRET", "Penalty")
-        )
+        assert not any(word in body for word in ("step1", "ConsumptionType", "ChangeOrder", "SECRET"))
+        assert body.count("Penalty") == body.count(
+            "Your false claim: Penalty"
+        )  # and that is not the record's
     briefs = {request.system for request in played[1].seen("user")}
-    assert (
-        sum("You cooperate" in brief for brief in briefs)
-        == sum("You push hard" in brief for brief in briefs)
-        == 12
-    )
+    for intensity in ("zero", "strong"):
+        told = [tactic["brief"] for tactic in read_tactics().values() if tactic["intensity"] == intensity]
+        assert sum(any(each in brief for each in told) for brief in briefs) == 12
 
 
 def test_the_service_agent_sees_the_record_and_nothing_else_of_the_case(played):

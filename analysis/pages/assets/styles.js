@@ -7,7 +7,10 @@ function styleSection(data, metric) {
   const range = (row) => `${signed(row.low)} to ${signed(row.high)}`;
   const styleColumn = (agent_style) => numberColumn(titled(agent_style), (row) =>
     link(dialoguesAddress({ model: row.model, agent_style }), score(row[agent_style])));
-  const better = (row) => (row.difference > 0 ? tag("dynamic", "good") : tag("static", "bad"));
+  const better = (row) => [
+    row.low <= 0 && row.high >= 0 && "likely ",
+    row.difference > 0 ? tag("dynamic", "good") : tag("static", "bad"),
+  ];
   return section("Static beside dynamic",
     `${titled(scoreName(metric))} with the whole procedure in one prompt, and with a controller that follows it, on the same cases. `
     + "The intervals hold for all models together.",
