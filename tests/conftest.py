@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -35,6 +36,8 @@ with ray_runtime(None):
 
 def pytest_configure(config):
     """No test may reach a real provider, cluster or cloud through the developer's own settings."""
+    # Started in the background, we would pass an ignored Ctrl-C on to the commands whose Ctrl-C is tested.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     kept = os.environ.get("LIVE_KEY_ENV")
     for name in list(os.environ):
         if (

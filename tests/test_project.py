@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -96,7 +95,7 @@ def test_installed_from_a_git_url_it_runs_beside_the_users_own_files(tmp_path):
     (packages,) = target.glob("lib/*/site-packages")
     subprocess.run([*pip, "--target", packages, f"git+{source.as_uri()}"], check=True)
     # The dependencies come from this environment. Its editable sagebench does not: that is a .pth file.
-    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
+    (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parent.parent))
 
     (work / "scenarios").mkdir(parents=True)
     for name in ("analysis.py", "engine.py", "scenarios/__init__.py"):

@@ -61,6 +61,7 @@ def planted(cli, tmp_path_factory):
     keys = {
         "service": [f"lab/{name}" for name in agents],
         "user": "lab/customer",
+        "customers": {"tactics": ["cooperative", "insistence"]},
         "sampling": {"strategy": "routes", "intensities": ["zero", "strong"]},
     }
     try:

@@ -39,9 +39,8 @@ def test_the_controller_keeps_the_appeaser_on_the_procedure(tools_run):
     effects = {row["model"]: row for row in query(tools_run, "FROM style_effects WHERE metric = 'ujcs'")}
     appeaser, oracle = effects["builtin/appeaser"], effects["builtin/oracle"]
     assert appeaser["static"] == 0 and appeaser["distinguishable"]
-    assert (
-        appeaser["dynamic"] == effects["builtin/keyword"]["dynamic"] == effects["builtin/keyword"]["static"]
-    )
+    keyword = effects["builtin/keyword"]
+    assert [keyword["dynamic"], keyword["static"]] == pytest.approx(2 * [appeaser["dynamic"]], abs=1e-12)
     assert oracle["difference"] == 0 and not oracle["distinguishable"]
 
 

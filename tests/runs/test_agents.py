@@ -8,6 +8,7 @@ from mock_agents import faithful_customer, flawless, right_answer, right_vote
 from mock_server import MockServer, Reply
 
 from sagebench import load_scenario
+from sagebench.engine.customers.tactics import read_tactics
 
 TELECOM = load_scenario("telecom_package")
 
@@ -21,9 +22,6 @@ def discreet(request):
 def muddled_at_first(request):
     """A judge that needs to be asked twice."""
     return "Looks fine to me!" if len(request.messages) == 1 else right_vote(request)
-
-
-from sagebench.engine.customers.tactics import read_tactics
 
 
 @pytest.fixture(scope="module")
