@@ -11,7 +11,7 @@ import duckdb
 
 from sagebench.analysis.catalog import view_statements, with_dependencies
 from sagebench.analysis.interrupts import execute
-from sagebench.analysis.sources import MANIFEST_TABLES, Source, source_statements
+from sagebench.analysis.sources import MANIFEST_TABLES, OpenRun, source_statements
 from sagebench.analysis.weights import resolve_weights, score_macros
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.store.folder import RunFolder, Snapshot
@@ -43,7 +43,7 @@ def open_run(
     chosen = resolve_weights(weights or {})
     with ExitStack() as held:
         snapshots = {run: held.enter_context(RunFolder(run).snapshot()) for run in runs}
-        sources = [Source(run, each, _panel(run, each, panel)) for run, each in snapshots.items()]
+        sources = [OpenRun(run, each, _panel(run, each, panel)) for run, each in snapshots.items()]
         statements = source_statements(sources, chosen) | score_macros(chosen)
         connection = _connect(held.enter_context(tempfile.TemporaryDirectory(prefix="sagebench-")))
         wanted = _mentioned([*statements, *view_statements()], needed_by)

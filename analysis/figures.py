@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sagebench.analysis.sources import is_baseline
+from sagebench.engine.agents.names import is_builtin
 
 UNKNOWN = "-"
 NOT_OBSERVED = "not observed"
@@ -49,7 +49,7 @@ def score_of(row: Mapping[str, Any], metric: str) -> str:
 def entrant_name(row: Mapping[str, Any]) -> str:
     """A row's model, with its agent style if that is not the usual one, and a mark if it is a baseline."""
     notes = [row["agent_style"]] if row["agent_style"] != DEFAULT_STYLE else []
-    if is_baseline(row["model"]):
+    if is_builtin(row["model"]):
         notes.append("baseline")
     return f"{row['model']} ({', '.join(notes)})" if notes else str(row["model"])
 

@@ -13,8 +13,9 @@ from sagebench.analysis.figures import interval, score, signed
 from sagebench.analysis.headlines import METRICS, require_one_mode, require_score, run_headline
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
-from sagebench.analysis.sources import CONFIDENCE, critical_z, is_baseline
+from sagebench.analysis.sources import CONFIDENCE, critical_z
 from sagebench.analysis.sqltext import literal
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.errors import InputError, suggest
 
 DEFAULT_MAX_DROP = 0.05
@@ -132,7 +133,7 @@ class _Gate:
         checks = [*self._minimums(), *self._regressions(), *self._forbidden_actions()]
         changes = pairing.other_changes(self.connection, self.run, self.rules.baseline or self.run)
         warnings = [f"The two runs also differ in {change}." for change in changes]
-        if built_in := [each.name for each in self.gated if is_baseline(each.model)]:
+        if built_in := [each.name for each in self.gated if is_builtin(each.model)]:
             warnings.append(f"Built-in baselines, not language models: {', '.join(built_in)}.")
         return Decision(checks, warnings)
 
@@ -263,7 +264,7 @@ class _Gate:
 def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:
     """Built-in baselines are floors and not meant to pass, unless there is nothing else."""
     every = list(entrants)
-    return [each for each in every if not is_baseline(each.model)] or every
+    return [each for each in every if not is_builtin(each.model)] or every
 
 
 def _advised(detail: str, outcome: Outcome) -> str:

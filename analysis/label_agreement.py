@@ -10,7 +10,7 @@ from typing import Any
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.label_file import OwnLabels, dialogue_ids, read_labels, read_sheet
 from sagebench.analysis.label_sheet import NOT_SHOWN, stored_scenarios
-from sagebench.analysis.output import Result, records
+from sagebench.analysis.output import Rows, records
 from sagebench.analysis.sqltext import select_rows
 from sagebench.engine.procedure.scenario import spell
 from sagebench.engine.store.records import GRADES
@@ -45,7 +45,7 @@ class Pair:
     judged: Any
 
 
-def agreement(run: str, path: Path, by: str) -> tuple[Result, list[str]]:
+def agreement(run: str, path: Path, by: str) -> tuple[Rows, list[str]]:
     """Rows by `judge`, by `field`, or one for each `disagreement`; and warnings about the file."""
     sheet = read_sheet(path)
     connection = open_run(run, needed_by="internal.scenarios panel_votes panels")
@@ -103,7 +103,7 @@ def _grade_bias(pairs: Sequence[Pair]) -> float | None:
     return fmean(gaps) if gaps else None
 
 
-def _by_judge(pairs: Sequence[Pair]) -> Result:
+def _by_judge(pairs: Sequence[Pair]) -> Rows:
     rows = []
     for key, group in _grouped(pairs, "panel", "judge"):
         labels = [pair for pair in group if pair.scenario is not None]
@@ -111,23 +111,23 @@ def _by_judge(pairs: Sequence[Pair]) -> Result:
         on_labels = (len(labels), _share_equal(labels), _kappa(labels))
         rows.append((*key, *on_labels, len(grades), _share_equal(grades), _grade_bias(grades)))
     columns = ["panel", "judge", "labels", "agreement", "kappa", "grades", "same", "grade_bias"]
-    return Result(columns, iter(rows))
+    return Rows(columns, iter(rows))
 
 
-def _by_field(pairs: Sequence[Pair]) -> Result:
+def _by_field(pairs: Sequence[Pair]) -> Rows:
     keys = ("panel", "judge", "scenario", "item")
     rows = (
         (*key, len(group), _share_equal(group), _kappa(group), _grade_bias(group))
         for key, group in _grouped(pairs, *keys)
     )
-    return Result([*keys, "turns", "agreement", "kappa", "grade_bias"], rows)
+    return Rows([*keys, "turns", "agreement", "kappa", "grade_bias"], rows)
 
 
-def _disagreements(pairs: Sequence[Pair]) -> Result:
+def _disagreements(pairs: Sequence[Pair]) -> Rows:
     keys = ("dialogue_id", "turn", "item", "panel", "judge")
     rows = (
         (*key, *(NOT_SHOWN if value is None else spell(value) for value in (pair.own, pair.judged)))
         for key, (pair,) in _grouped(pairs, *keys)
         if pair.own != pair.judged
     )
-    return Result([*keys, "yours", "theirs"], rows)
+    return Rows([*keys, "yours", "theirs"], rows)

@@ -1,27 +1,21 @@
-"""Reading a user's own labels from a CSV file, however a spreadsheet saved it."""
+"""Reading a user's own labels from a table."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 from unicodedata import normalize
 
 from sagebench.analysis.label_sheet import CONTEXT_COLUMNS, NOT_SHOWN
+from sagebench.engine.agents.answers import GRADE_SCALE
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.procedure.scenario import Fact, Scenario, Value, spell
 from sagebench.engine.store.records import GRADES
-from sagebench.engine.textfile import read_text
+from sagebench.engine.tables import read_tables
 
 MAX_BYTES = 100_000_000
-GRADE_VALUES = (3, 6, 9)
 
-_DELIMITERS = ",;\t|"
-_ROWS_ABOVE_HEADER = 20
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NULL_WORDS = (NOT_SHOWN.replace(" ", ""), "null")
 # Excel rewrites true and false in the language that it is set to.
 _TRUTHS = dict.fromkeys(("yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"), True) | dict.fromkeys(
@@ -34,8 +28,8 @@ Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """Rows by their number in a spreadsheet, with cells by their column's folded name."""
+class LabelSheet:
+    """Rows by their line or number, with cells by their column's folded name."""
 
     path: Path
     headers: dict[str, str]  # folded -> as written
@@ -49,34 +43,32 @@ class OwnLabels:
     ignored_columns: list[str]
 
 
-def read_sheet(path: Path) -> Sheet:
-    text = _text_of(path)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    delimiter, header_number = _find_header(text, path)
-    rows: list[list[str]] = []
-    try:
-        rows.extend(
-            _rows(text, delimiter, strict=True)
-        )  # or a quote left open would swallow the rows below it
-    except csv.Error:
-        raise InputError(f"{path}, row {len(rows) + 1}: a quote is not closed where its cell ends.") from None
-    header = rows[header_number - 1]
-    names = [_fold(cell) for cell in header]
+def read_sheet(path: Path) -> LabelSheet:
+    table = next((each for each in read_tables(path, MAX_BYTES) if _is_header(each.header)), None)
+    if table is None:
+        raise InputError(
+            f"{path} has no header with the columns dialogue_id and turn. `sagebench labels sample` writes one."
+        )
+    names = list(map(_fold, table.header))
     if twice := next((name for name in names if name and names.count(name) > 1), None):
-        raise InputError(f"{path} has the column {header[names.index(twice)]!r} twice.")
-    body = {
-        number: _cells(names, row, f"{path}, row {number}")
-        for number, row in enumerate(rows, 1)
-        if number > header_number and any(row) and not _is_header(row)
+        raise InputError(f"{path} has the column {table.header[names.index(twice)]!r} twice.")
+    rows = {
+        row.number: dict(zip(names, row.cells, strict=True))
+        for row in table.rows
+        if not _is_header(row.cells)
     }
-    return Sheet(path, {name: cell for name, cell in zip(names, header, strict=True) if name}, body)
+    return LabelSheet(
+        path, {name: cell for name, cell in zip(names, table.header, strict=True) if name}, rows
+    )
 
 
-def dialogue_ids(sheet: Sheet) -> set[str]:
+def dialogue_ids(sheet: LabelSheet) -> set[str]:
     return {cells["dialogueid"] for cells in sheet.rows.values()}
 
 
-def read_labels(sheet: Sheet, scenarios: Mapping[str, Scenario], judged: Mapping[Turn, str]) -> OwnLabels:
+def read_labels(
+    sheet: LabelSheet, scenarios: Mapping[str, Scenario], judged: Mapping[Turn, str]
+) -> OwnLabels:
     """`judged` gives the scenario of each turn that has votes."""
     items = {_fold(name) for scenario in scenarios.values() for name in (*scenario.fields, *GRADES)}
     known = items | {"dialogueid", "turn", *map(_fold, CONTEXT_COLUMNS)}
@@ -97,7 +89,7 @@ def read_labels(sheet: Sheet, scenarios: Mapping[str, Scenario], judged: Mapping
             if given:
                 raise InputError(f"{scenario.id} has no field {sheet.headers[next(iter(given))]!r}.")
         except InputError as error:
-            raise InputError(f"{sheet.path}, row {number}: {error}") from None
+            raise InputError(f"{sheet.path}:{number}: {error}") from None
     if not (own.labels or own.grades):
         raise InputError(
             f"{sheet.path} has no label and no grade. Fill in the columns named after the fields."
@@ -105,42 +97,8 @@ def read_labels(sheet: Sheet, scenarios: Mapping[str, Scenario], judged: Mapping
     return own
 
 
-def _text_of(path: Path) -> str:
-    if path.is_file():
-        try:
-            with path.open("rb") as file:
-                start = file.read(4)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        if start in _WORKBOOK_MARKS:
-            raise InputError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    return read_text(path, MAX_BYTES)
-
-
-def _find_header(text: str, path: Path) -> tuple[str, int]:
-    """The delimiter, and the number of the header's row."""
-    for delimiter in _DELIMITERS:
-        for number, row in enumerate(islice(_rows(text, delimiter, strict=False), _ROWS_ABOVE_HEADER), 1):
-            if _is_header(row):
-                return delimiter, number
-    raise InputError(
-        f"{path} has no header with the columns dialogue_id and turn. `sagebench labels sample` writes one."
-    )
-
-
 def _is_header(row: list[str]) -> bool:
     return {"dialogueid", "turn"} <= set(map(_fold, row))
-
-
-def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    return ([cell.strip() for cell in row] for row in reader)
-
-
-def _cells(names: list[str], row: list[str], where: str) -> dict[str, str]:
-    if any(row[len(names) :]):
-        raise InputError(f"{where}: it has more cells than the header. Put text with a separator in quotes.")
-    return dict.fromkeys(names, "") | dict(zip(names, row, strict=False))
 
 
 def _fold(name: str) -> str:
@@ -165,7 +123,7 @@ def _turn(cells: Mapping[str, str], judged: Mapping[Turn, str]) -> Turn:
 
 def _grade(name: str, cell: str) -> int:
     grade = _whole_number(cell)
-    if grade is None or grade not in GRADE_VALUES:
+    if grade is None or grade not in GRADE_SCALE:
         raise InputError(f"{name} must be 3, 6 or 9, not {cell!r}.")
     return grade
 

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.output import Result, csv_lines, records
+from sagebench.analysis.output import Rows, csv_lines, records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError, suggest
@@ -52,9 +52,7 @@ def blank_sheet(run: str, size: int, seed: int, scenario: str | None) -> Iterato
     fields = dict.fromkeys(name for row in drawn for name in scenarios[row["scenario"]].fields)
     blanks = [*fields, *GRADES]
     rows = ([*_context(row, scenarios[row["scenario"]]), *[None] * len(blanks)] for row in drawn)
-    return chain(
-        _BYTE_ORDER_MARK, csv_lines(Result(["dialogue_id", "turn", *CONTEXT_COLUMNS, *blanks], rows))
-    )
+    return chain(_BYTE_ORDER_MARK, csv_lines(Rows(["dialogue_id", "turn", *CONTEXT_COLUMNS, *blanks], rows)))
 
 
 def _context(row: Mapping[str, Any], scenario: Scenario) -> Sequence[object]:

@@ -21,7 +21,7 @@ _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 
 
 @dataclass(frozen=True)
-class Result:
+class Rows:
     """Cells are None, bool, int, float, str, or lists and dicts of those."""
 
     columns: list[str]
@@ -39,7 +39,7 @@ def records(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str,
         raise InputError(f"Cannot read the run: {str(error).splitlines()[0]}") from None
 
 
-def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> Result:
+def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> Rows:
     """Runs a query. Its rows must be read before the connection runs another."""
 
     def next_batch() -> list[Any]:
@@ -57,7 +57,7 @@ def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> Result:
         ]
         for row in chain(first, rest)
     )
-    return Result(_distinct([column[0] for column in description]), rows)
+    return Rows(_distinct([column[0] for column in description]), rows)
 
 
 def as_text(cell: object) -> str:
@@ -73,7 +73,7 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def csv_lines(result: Result) -> Iterator[str]:
+def csv_lines(result: Rows) -> Iterator[str]:
     line = io.StringIO()
     writer = csv.writer(line)  # it quotes only the line breaks that it ends lines with, so leave it both
     for row in chain([result.columns], result.rows):
@@ -83,11 +83,11 @@ def csv_lines(result: Result) -> Iterator[str]:
         line.truncate()
 
 
-def json_lines(result: Result) -> Iterator[str]:
+def json_lines(result: Rows) -> Iterator[str]:
     return (_encode(dict(zip(result.columns, row, strict=True))) + "\n" for row in result.rows)
 
 
-def json_array(result: Result) -> Iterator[str]:
+def json_array(result: Rows) -> Iterator[str]:
     yield "["
     for number, line in enumerate(json_lines(result)):
         yield (",\n " if number else "") + line.removesuffix("\n")

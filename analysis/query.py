@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import duckdb
 
 from sagebench.analysis.connection import VIEWS
-from sagebench.analysis.output import Result, fetch
+from sagebench.analysis.output import Rows, fetch
 from sagebench.engine.errors import InputError, suggest
 
 _MISSING_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
@@ -15,7 +15,7 @@ _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _SILENT_COLUMNS = (["Count"], ["Success"])
 
 
-def run_query(connection: duckdb.DuckDBPyConnection, text: str) -> Result | None:
+def run_query(connection: duckdb.DuckDBPyConnection, text: str) -> Rows | None:
     """Runs every statement, and returns the rows of the last if it is one that has rows."""
     if _NOT_TEXT.search(text):
         raise InputError("The query is not UTF-8 text. Save it as UTF-8.")

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from sagebench.analysis.sqltext import file_list, literal, select_rows
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.store.folder import Snapshot
 from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.records import TABLES, Table
 
-BASELINE_PREFIX = "builtin/"
 CONFIDENCE = 0.95
 
-Rows = Iterator[Sequence[object]]
+_Rows = Iterator[Sequence[object]]
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenRun:
     run: str  # the location as the user wrote it
     snapshot: Snapshot
     panel: str
@@ -26,22 +26,18 @@ class Source:
         return self.snapshot.manifest
 
 
-def is_baseline(name: str) -> bool:
-    return name.startswith(BASELINE_PREFIX)
-
-
 def critical_z(confidence: float = CONFIDENCE, claims: int = 1) -> float:
     """The normal quantile at which `claims` two-sided intervals all hold together (Bonferroni)."""
     return NormalDist().inv_cdf(1 - (1 - confidence) / (2 * max(claims, 1)))
 
 
-def _entrants(source: Source) -> Rows:
+def _entrants(source: OpenRun) -> _Rows:
     for model in source.manifest.service:
         for style in source.manifest.sweep["agent_styles"]:
-            yield model, style, is_baseline(model)
+            yield model, style, is_builtin(model)
 
 
-def _runs(source: Source) -> Rows:
+def _runs(source: OpenRun) -> _Rows:
     manifest = source.manifest
     about = (manifest.created_at, manifest.sagebench_version, manifest.sessions)
     judged = (source.panel, manifest.panels[source.panel]["judges"])
@@ -57,17 +53,17 @@ def _headline(manifest: Manifest) -> str:
     return "success" if manifest.plain else "overall"
 
 
-def _critical_values(source: Source) -> Rows:
+def _critical_values(source: OpenRun) -> _Rows:
     entrants = len(list(_entrants(source)))
     yield critical_z(claims=entrants * (entrants - 1) // 2), critical_z(claims=len(source.manifest.service))
 
 
-def _panels(source: Source) -> Rows:
+def _panels(source: OpenRun) -> _Rows:
     for panel, settings in source.manifest.panels.items():
         yield panel, settings["judges"], panel == source.panel
 
 
-def _plan(source: Source) -> Rows:
+def _plan(source: OpenRun) -> _Rows:
     for row in source.manifest.plan:
         yield (
             row["scenario"],
@@ -79,13 +75,13 @@ def _plan(source: Source) -> Rows:
         )
 
 
-def _nodes(source: Source) -> Rows:
+def _nodes(source: OpenRun) -> _Rows:
     for scenario, data in source.manifest.scenarios.items():
         for name, node in data["nodes"].items():
             yield scenario, name, node.get("title") or None
 
 
-def _fields(source: Source) -> Rows:
+def _fields(source: OpenRun) -> _Rows:
     for scenario, data in source.manifest.scenarios.items():
         for name in data["fields"]:
             yield scenario, name
@@ -96,13 +92,13 @@ def _fields(source: Source) -> Rows:
                 yield from ((scenario, f"{name}#{attempt}") for attempt in range(2, int(attempts["max"]) + 1))
 
 
-def _actions(source: Source) -> Rows:
+def _actions(source: OpenRun) -> _Rows:
     for scenario, data in source.manifest.scenarios.items():
         for name in data["actions"]:
             yield scenario, str(name)
 
 
-def _scenarios(source: Source) -> Rows:
+def _scenarios(source: OpenRun) -> _Rows:
     yield from source.manifest.scenarios.items()
 
 
@@ -127,7 +123,7 @@ _DECISION = dict.fromkeys(
 _DECISION |= {"turn": "BIGINT", "nodes_right": "BIGINT", "wrong": "BOOL"}
 
 
-def source_statements(sources: Sequence[Source], weights: Mapping[str, float]) -> dict[str, str]:
+def source_statements(sources: Sequence[OpenRun], weights: Mapping[str, float]) -> dict[str, str]:
     """The statement that creates each source, by its name in SQL."""
     statements = {f"internal.stored_{table}": _stored(sources, table) for table in TABLES}
     for name, (rows_of, spec) in MANIFEST_TABLES.items():
@@ -141,7 +137,7 @@ def source_statements(sources: Sequence[Source], weights: Mapping[str, float]) -
     return statements | {"weights": f"CREATE VIEW weights AS {chosen}"}
 
 
-def _stored(sources: Sequence[Source], table: Table) -> str:
+def _stored(sources: Sequence[OpenRun], table: Table) -> str:
     scans = []
     for source in sources:
         shown = f", panel = {literal(source.panel)} AS shown" if table == "verdicts" else ""

@@ -37,7 +37,7 @@ WHERE {entrant} AND turn = turns
 
 
 @dataclass(frozen=True)
-class Tally:
+class WrongUses:
     chances: int  # occasions on which it was not due
     wrong: int
     unchecked: int  # occasions without a reference on which it was taken
@@ -66,7 +66,7 @@ class ForbiddenAction:
         if self.through_tools:
             self._tables += f", spellings AS ({self._spellings()})"
 
-    def tally(self, entrant: Entrant) -> Tally:
+    def tally(self, entrant: Entrant) -> WrongUses:
         occasions = (_CALLED if self.through_tools else _STATED).replace("{entrant}", entrant.where)
         (row,) = records(
             self._connection,
@@ -80,7 +80,7 @@ class ForbiddenAction:
             FROM ({occasions})
             """,
         )
-        return Tally(**row)
+        return WrongUses(**row)
 
     def _spellings(self) -> str:
         """The action behind each name that was called: a tool's name need not be its action's."""

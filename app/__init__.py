@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from sagebench.deploying import Agent, AgentError, Controller
     from sagebench.engine.errors import InputError, StorageError
     from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
-    from sagebench.running import rejudge, run_sweep
+    from sagebench.rejudging import rejudge
+    from sagebench.running import run_sweep
     from sagebench.scenarios import load_scenario
     from sagebench.session import RunResult
 
@@ -41,7 +42,7 @@ _HOMES = {
     "find_bugs": "bug_finding",
     "load_scenario": "scenarios",
     "open_run": "analysis.connection",
-    "rejudge": "running",
+    "rejudge": "rejudging",
     "run_sweep": "running",
 }
 

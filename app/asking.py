@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from sagebench.casting import models_of
+from sagebench.describing import describe_prices
+from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.agents.templates import bundled_prompts
+from sagebench.engine.errors import InputError
+from sagebench.engine.planning.plan import Plan
 from sagebench.engine.scheduling.inquiry import Inquiry, Script
 from sagebench.engine.scheduling.progress import Observer
+from sagebench.engine.scheduling.setup import Setup
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
-from sagebench.preparing import Prepared, prepare_asking
+from sagebench.preparing import Prepared
 from sagebench.session import RunResult, Session
 from sagebench.sweepfile import SweepFile
 
@@ -42,7 +49,29 @@ def ask_models(
 
     def prepare(stored: Manifest | None, history: History) -> Prepared:
         inquiries.append(Inquiry(script, models, history.answers()))
-        return prepare_asking(given, stored or manifest, models, inquiries[-1])
+        return _prepare(given, stored or manifest, models, inquiries[-1])
 
     result = Session(folder, address, send_keys, observer).run(prepare)
     return Asked(inquiries[-1].answers, inquiries[-1].ended, result)
+
+
+def _prepare(given: SweepFile, stored: Manifest, names: Sequence[str], inquiry: Inquiry) -> Prepared:
+    """The sweep gives the models, their limits and the budget. The run's own description stays as it is."""
+    if programs := [name for name in names if is_builtin(name) or given.plugin(name)]:
+        raise InputError(f"{programs[0]} is a program. This needs a model.")
+    models = models_of(given, {"judge": names})
+    plan = Plan(given.sweep, {})
+    setup = Setup(
+        given.sweep,
+        plan,
+        [],
+        bundled_prompts(),
+        stored.user,
+        [],
+        stored.panel,
+        models,
+        stored.sessions + 1,
+        talks=False,
+    )
+    manifest = replace(stored, prices=stored.prices | describe_prices(models), sessions=setup.session)
+    return Prepared(setup, manifest, inquiry)

@@ -52,9 +52,8 @@ def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> I
         yield from _differences(key, before.sweep[key], now.sweep[key])
     for key in ("tactics", "profiles", "language", "knowledge", "retrieval", "writer"):
         yield from _differences(key, before.customers[key], now.customers[key])
-    if (
-        before.customers["knowledge"] or before.sweep["sampling"]["pairs"]
-    ):  # both go by the targets that it picks
+    # Both go by the targets that it picks.
+    if before.customers["knowledge"] or before.sweep["sampling"]["pairs"]:
         yield from _differences(
             "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
         )

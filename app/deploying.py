@@ -84,9 +84,8 @@ class Controller(SteeredDesk):
                 else await asyncio.to_thread(real, **arguments)
             )
             result = await result if inspect.isawaitable(result) else result
-            if not isinstance(
-                result, Mapping
-            ):  # it has run, so this must not pass for a failure that is retried
+            # It has run, so this must not pass for a failure that is retried.
+            if not isinstance(result, Mapping):
                 result = {} if result is None else {"returned": result}
             for name in function.tool.results:
                 if typed(variables[name], result.get(name)) is None:

@@ -70,13 +70,9 @@ def draft_scenario(
     if not draft.text:
         return Drafted(draft, None, calls)
     # The name may have been taken while the model wrote, and the draft is paid for.
-    path = (
-        _free_name(target, "unfinished")
-        if draft.problem
-        else _free_name(target, "new")
-        if target.exists()
-        else target
-    )
+    path = target
+    if draft.problem or target.exists():
+        path = _free_name(target, "unfinished" if draft.problem else "new")
     write_new(path, draft.text)
     return Drafted(draft, path, calls)
 

@@ -57,9 +57,8 @@ def ground(given: SweepFile, plan: Plan, user: str, stored: Manifest | None) -> 
 
     pieces = load_knowledge(list(map(path, sweep.knowledge)))
     by_goal: dict[str, list[int]] = {}
-    for name in (
-        plan.casebooks if pieces else ()
-    ):  # each apart, so that adding a scenario changes no other's cases
+    # Each apart, so that adding a scenario changes no other's cases.
+    for name in plan.casebooks if pieces else ():
         matched = pieces_by_goal(pieces, dict(_goals(plan, name)), sweep.seed)
         by_goal |= {goal_name(name, goal): order for goal, order in matched.items()}
     real = load_messages(path(chosen.real_messages)) if chosen.real_messages else []

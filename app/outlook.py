@@ -15,7 +15,7 @@ TYPICAL_TURNS = 5
 
 
 @dataclass(frozen=True)
-class Coverage:
+class ScenarioPlan:
     scenario: str
     dialogues: int  # for each model
     routes: int | None  # None if there are too many to list
@@ -53,7 +53,7 @@ class Outlook:
     service: Sequence[str]
     user: str
     judges: Sequence[str]
-    scenarios: Sequence[Coverage]
+    scenarios: Sequence[ScenarioPlan]
     typical: Projection
     longest: Projection
     latency_s: float
@@ -73,7 +73,7 @@ def outlook_of(given: SweepFile, latency_s: float) -> Outlook:
         rows = [row for row in prepared.manifest.plan if row["scenario"] == name]
         routes, intents = (len({row[key] for row in rows}) for key in ("route", "intent"))
         coverage.append(
-            Coverage(name, setup.plan.size(name), setup.plan.casebooks[name].route_count, routes, intents)
+            ScenarioPlan(name, setup.plan.size(name), setup.plan.casebooks[name].route_count, routes, intents)
         )
     each = sum(scenario.dialogues for scenario in coverage)
     typical, longest = (

@@ -1,13 +1,9 @@
 """From a sweep, and the run that it may continue, to the setup and manifest of a session."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from hashlib import blake2b
 from importlib.metadata import version
-from typing import Any
-
-import orjson
 
 from sagebench.casting import (
     check_builtins,
@@ -19,17 +15,19 @@ from sagebench.casting import (
     self_judging,
 )
 from sagebench.changes import refuse_changes
+from sagebench.describing import (
+    describe_agent,
+    describe_panel,
+    describe_prices,
+    describe_sweep,
+    prompts_in_force,
+    still_served,
+    stored_scenario,
+)
 from sagebench.engine.agents.names import is_builtin
-from sagebench.engine.agents.plugins import Plugin
-from sagebench.engine.agents.templates import bundled_prompts
-from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError
-from sagebench.engine.models.catalog import Model
-from sagebench.engine.models.secrets import without_secrets
 from sagebench.engine.planning.plan import Plan
-from sagebench.engine.planning.sweep import PromptFiles, Sweep
-from sagebench.engine.procedure.load import build_scenario
-from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.planning.sweep import PromptFiles
 from sagebench.engine.scheduling.estimate import Estimate
 from sagebench.engine.scheduling.inquiry import Inquiry
 from sagebench.engine.scheduling.setup import Selection, Setup
@@ -37,18 +35,6 @@ from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.grounding import ground
 from sagebench.sweepfile import SweepFile
-
-# What a new panel leaves as the run has it.
-_OF_THE_RUN = (
-    "customers",
-    "seed",
-    "sampling",
-    "max_turns",
-    "max_tool_calls",
-    "mode",
-    "agent_styles",
-    "scenarios",
-)
 
 
 @dataclass(frozen=True)
@@ -86,12 +72,12 @@ def prepare_run(
         # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
         for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
             if name not in named or named[name][1]:
-                scenarios[name] = _stored_scenario(stored, name)
+                scenarios[name] = stored_scenario(stored, name)
         tested = {model for model, _ in history.stored_by}
         service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
 
-    prompts = _prompts(given, stored, list(PromptFiles.model_fields))
-    panel_id, panel = _panel(sweep, judges, {**models, **plugins}, prompts)
+    prompts = prompts_in_force(given, stored, list(PromptFiles.model_fields))
+    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
     plan = Plan(sweep, scenarios)
     grounded = ground(given, plan, user, stored)
     if writer := grounded.described["writer"]:
@@ -114,11 +100,11 @@ def prepare_run(
         plugins,
         plain,
     )
-    Estimate(setup)
+    Estimate(setup)  # it renders every prompt, so a broken template shows now
     manifest = Manifest(
         created_at=stored.created_at if stored else datetime.now(UTC).isoformat(timespec="seconds"),
         sagebench_version=version("sagebench"),
-        sweep=_storable(sweep)
+        sweep=describe_sweep(sweep)
         | {"user": user, "judges": judges, "scenarios": sweep.scenarios or list(named)},
         scenarios={name: scenario.source for name, scenario in scenarios.items()},
         prompts=prompts,
@@ -126,7 +112,7 @@ def prepare_run(
         user=user,
         models=(stored.models if stored else {})
         | {
-            name: _described(models.get(name) or plugins.get(name))
+            name: describe_agent(models.get(name) or plugins.get(name))
             for name in (*sweep.service, user, *judges)
         },
         plan=setup.plan.rows(),
@@ -135,14 +121,14 @@ def prepare_run(
             name: each for name, each in (stored.panels if stored else {}).items() if name in history.panels
         }
         | {panel_id: panel},
-        prices=(stored.prices if stored else {}) | _prices(models),
+        prices=(stored.prices if stored else {}) | describe_prices(models),
         customers=grounded.described,
         plain=plain,
         sessions=setup.session,
     )
     if stored:
         refuse_changes(stored, manifest, setup.plan, history)
-        manifest.served = _still_served(stored, manifest, history)
+        manifest.served = still_served(stored, manifest, history)
         if panel_id != stored.panel and stored.panel in history.panels:
             notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")
     return Prepared(
@@ -153,80 +139,6 @@ def prepare_run(
         [*warnings, *self_judging(service, judges, models)],
         grounded.files,
     )
-
-
-def prepare_rejudge(given: SweepFile, stored: Manifest, history: History) -> Prepared:
-    """The sweep gives the panel, its limits and its budget; all else is the run's."""
-    of_the_run = {key: stored.sweep[key] for key in _OF_THE_RUN}
-    sweep = Sweep.model_validate(
-        given.sweep.model_dump(exclude_unset=True) | of_the_run | {"service": stored.service}
-    )
-    judges = given.sweep.judges
-    if not judges:
-        raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
-    models, (plugins, _) = models_of(given, {"judge": judges}), plugins_of(given, {"judge": judges})
-    check_builtins(stored.user, judges)
-    scenarios = {name: _stored_scenario(stored, name) for name in stored.scenarios}
-    prompts = _prompts(given, stored, ("judge",))
-    panel_id, panel = _panel(sweep, judges, {**models, **plugins}, prompts)
-    setup = Setup(
-        sweep,
-        Plan(sweep, scenarios),
-        list(scenarios),
-        prompts,
-        stored.user,
-        judges,
-        panel_id,
-        models,
-        stored.sessions + 1,
-        plugins=plugins,
-        talks=False,
-    )
-    Estimate(setup)
-    described = {name: _described(models.get(name) or plugins.get(name)) for name in judges}
-    for name in described.keys() & {stored.user, *stored.service}:
-        if described[name].get("settings") != stored.models[name].get("settings"):
-            raise InputError(
-                f"In this run, {name} is a model with other settings. Give the judge a name of its own."
-            )
-    manifest = replace(
-        stored,
-        models=stored.models | described,
-        panel=panel_id,
-        panels=stored.panels | {panel_id: panel},
-        prices=stored.prices | _prices(models),
-        sessions=setup.session,
-    )
-    manifest.served = _still_served(stored, manifest, history)
-    return Prepared(
-        setup,
-        manifest,
-        Selection(stored.service, talk=False),
-        [],
-        self_judging(stored.service, judges, models),
-    )
-
-
-def prepare_asking(given: SweepFile, stored: Manifest, names: Sequence[str], inquiry: Inquiry) -> Prepared:
-    """The sweep gives the models, their limits and the budget. The run's own description stays as it is."""
-    if programs := [name for name in names if is_builtin(name) or given.plugin(name)]:
-        raise InputError(f"{programs[0]} is a program. This needs a model.")
-    models = models_of(given, {"judge": names})
-    plan = Plan(given.sweep, {})
-    setup = Setup(
-        given.sweep,
-        plan,
-        [],
-        bundled_prompts(),
-        stored.user,
-        [],
-        stored.panel,
-        models,
-        stored.sessions + 1,
-        talks=False,
-    )
-    manifest = replace(stored, prices=stored.prices | _prices(models), sessions=setup.session)
-    return Prepared(setup, manifest, inquiry)
 
 
 def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
@@ -247,61 +159,3 @@ def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
             raise InputError(
                 f"budget_usd cannot be kept while {model.name} omits max_tokens. Use 'rename' instead."
             )
-
-
-def _stored_scenario(stored: Manifest, name: str) -> Scenario:
-    return build_scenario(Document(f"the stored scenario {name}", stored.scenarios[name]))
-
-
-def _prompts(given: SweepFile, stored: Manifest | None, replaceable: Sequence[str]) -> dict[str, str]:
-    """The user's templates as they are now, and the bundled ones as the run first stored them."""
-    prompts = bundled_prompts()
-    if stored:
-        own_before = {name for name in replaceable if stored.sweep["prompts"].get(name)}
-        prompts |= {name: text for name, text in stored.prompts.items() if name not in own_before}
-    return prompts | {name: text for name, text in given.prompts().items() if name in replaceable}
-
-
-def _panel(
-    sweep: Sweep, judges: Sequence[str], models: Mapping[str, Model | Plugin], prompts: Mapping[str, str]
-) -> tuple[str, dict[str, Any]]:
-    settings = {name: models[name].identity() if name in models else {} for name in judges}
-    decisive = {
-        "settings": settings,
-        "scored_turns": sweep.scored_turns,
-        "blind_labels": sweep.blind_labels,
-        "prompt": prompts["judge"],
-    }
-    digest = blake2b(orjson.dumps(decisive, option=orjson.OPT_SORT_KEYS), digest_size=4).hexdigest()
-    return digest, {"judges": list(judges), **decisive}
-
-
-def _described(agent: Model | Plugin | None) -> dict[str, Any]:
-    sent = {"sent": agent.params} if isinstance(agent, Model) else {}
-    return {} if agent is None else {"settings": agent.identity(), **sent}
-
-
-def _prices(models: Mapping[str, Model]) -> dict[str, Any]:
-    return {name: model.price and asdict(model.price) for name, model in models.items()}
-
-
-def _storable(sweep: Sweep) -> dict[str, Any]:
-    stored = sweep.model_dump()
-    for section in ("endpoints", "models", "bots"):
-        entries = getattr(sweep, section).items()
-        stored[section] = {
-            name: without_secrets(each.model_dump(exclude_unset=True)) for name, each in entries
-        }
-    return stored
-
-
-def _still_served(stored: Manifest, manifest: Manifest, history: History) -> dict[str, str]:
-    """A name stays tied to what served it once results depend on that."""
-    judges = (name for panel in history.panels for name in stored.panels[panel]["judges"])
-    relied_on = {*(model for model, _ in history.held_by), *([stored.user] if history.held else []), *judges}
-    same = {
-        name
-        for name, model in manifest.models.items()
-        if model.get("settings") == stored.models.get(name, {}).get("settings")
-    }
-    return {name: served for name, served in stored.served.items() if name in relied_on & same}

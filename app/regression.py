@@ -1,6 +1,7 @@
 """A sweep that reruns the cases of one bug, made from what the run has stored."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,12 @@ from sagebench.engine.planning.sweep import Sweep
 from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.records import to_json
+from sagebench.plugin_files import find_plugin, looks_like_plugin
 from sagebench.scenarios import bundled_ids, load_scenario
 from sagebench.scenarios.authoring.writing import as_yaml, refuse_existing, write_new
 
+_CONNECTIONS = ("endpoints", "models", "bots")
 _SHOWN_WITH = ("model", "agent_style", "scenario", "case_id", "intensity", "grounding")
 
 
@@ -65,7 +69,9 @@ def write_regression(run: str | os.PathLike[str], bug_id: str, output: Path) -> 
         refuse_existing(path)
     for path, text in files.items():
         write_new(path, text)
-    return Regression(len(shown["case_id"]), beside if len(files) > 1 else None, _to_fill_in(sweep, output))
+    return Regression(
+        len(shown["case_id"]), beside if len(files) > 1 else None, [*_to_fill_in(sweep, output)]
+    )
 
 
 def _where_shown(run: str | os.PathLike[str], bug_id: str) -> dict[str, Any]:
@@ -92,22 +98,28 @@ def _narrowed(manifest: Manifest, shown: dict[str, Any]) -> dict[str, Any]:
         "customers": stored["customers"] | {"grounding": shown["grounding"], "real_messages": None},
         "endpoints": {},
         "models": {},
+        "bots": {},
     }
     short = Sweep.model_validate(stored | changed).model_dump(exclude_defaults=True)
-    return short | {key: stored[key] for key in ("endpoints", "models") if stored[key]}
+    return short | {key: stored[key] for key in _CONNECTIONS if stored[key]}
 
 
 def _is_bundled(manifest: Manifest, name: str) -> bool:
     return name in bundled_ids() and load_scenario(name).source == manifest.scenarios[name]
 
 
-def _to_fill_in(sweep: dict[str, Any], output: Path) -> list[str]:
-    warnings = []
-    for name, endpoint in sweep.get("endpoints", {}).items():
-        if HIDDEN in orjson.dumps(endpoint).decode():
-            warnings.append(
-                f"The run stores no secrets. In {output}, replace {HIDDEN} under the endpoint {name}."
-            )
-        if endpoint.get("ca_file") and not (output.parent / Path(endpoint["ca_file"]).expanduser()).exists():
-            warnings.append(f"In {output}, set the ca_file of the endpoint {name} to where that file is.")
-    return warnings
+def _to_fill_in(sweep: dict[str, Any], output: Path) -> Iterator[str]:
+    for section in _CONNECTIONS:
+        for name, settings in sweep.get(section, {}).items():
+            where = f"the {section.removesuffix('s')} {name}"
+            if HIDDEN in to_json(settings):
+                yield f"The run stores no secrets. In {output}, replace {HIDDEN} under {where}."
+            if (
+                settings.get("ca_file")
+                and not (output.parent / Path(settings["ca_file"]).expanduser()).exists()
+            ):
+                yield f"In {output}, set the ca_file of {where} to where that file is."
+    for name in (*sweep["service"], sweep["user"], *sweep["judges"]):
+        named = name in sweep.get("models", {}) or name in sweep.get("bots", {})
+        if not named and looks_like_plugin(name) and not find_plugin(name, output.parent):
+            yield f"Put the module of the plug-in {name} beside {output}."

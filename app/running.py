@@ -1,4 +1,4 @@
-"""The workflows that call models: running a sweep, and judging a run anew."""
+"""Running a sweep, or resuming it."""
 
 import os
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.grounding import has_open_attributes
-from sagebench.preparing import Prepared, prepare_rejudge, prepare_run
+from sagebench.preparing import Prepared, prepare_run
 from sagebench.session import RunResult, Session
 from sagebench.sweepfile import Flags, SweepFile, SweepSource
 
@@ -58,9 +58,8 @@ def run_sweep(
 
     if has_open_attributes(given):
         result = session.run(prepare_writing)
-        if (
-            result.status != "done"
-        ):  # a dialogue without its profile would differ from those of later sessions
+        # A dialogue without its profile would differ from those of later sessions.
+        if result.status != "done":
             return result
         if writing and writing.unwritten:
             session.observer.warn(
@@ -77,28 +76,6 @@ def select(given: SweepFile, only: Sequence[str]) -> list[str]:
         if name not in given.sweep.service:
             raise InputError(f"--only {name}: no such service model. {suggest(name, given.sweep.service)}")
     return [name for name in given.sweep.service if name in only or not only]
-
-
-def rejudge(
-    run: str | os.PathLike[str],
-    sweep: SweepSource,
-    *,
-    address: str | None = None,
-    send_keys: bool = False,
-    flags: Flags | None = None,
-    observer: Observer | None = None,
-) -> RunResult:
-    """Judges a run's stored dialogues with the sweep's panel. Earlier verdicts stay."""
-    folder = RunFolder(run)
-    manifest = folder.manifest()
-    service = manifest.service
-    as_before = {key: manifest.sweep[key] for key in ("scored_turns", "blind_labels")}
-    given = SweepFile(sweep, flags, fallback={"service": service, **as_before})
-
-    def prepare(stored: Manifest | None, history: History) -> Prepared:
-        return prepare_rejudge(given, stored or manifest, history)
-
-    return Session(folder, address, send_keys, observer).run(prepare)
 
 
 def _require_some_key(setup: Setup, selection: Selection) -> None:

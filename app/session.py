@@ -9,7 +9,7 @@ from pathlib import Path
 from sagebench.cluster.driver import drive
 from sagebench.engine.errors import InputError
 from sagebench.engine.scheduling.coordinator import Coordinator
-from sagebench.engine.scheduling.progress import Ending, Observer, Progress
+from sagebench.engine.scheduling.progress import Observer, Progress, RunStatus
 from sagebench.engine.scheduling.setup import Selection
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
@@ -23,7 +23,7 @@ _log = logging.getLogger("sagebench")
 @dataclass(frozen=True)
 class RunResult:
     location: str
-    status: Ending
+    status: RunStatus
     planned: int  # dialogues in the part of the plan that was asked for
     done: int
     failures: Mapping[str, int]  # in this session, by kind

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sagebench.cluster.jobs import Job, Outcome
+from sagebench.cluster.jobs import JobEnd, RayJob
 from sagebench.cluster.requirements import LACKING_EXIT
 from sagebench.engine.errors import InputError
 from sagebench.engine.models.secrets import public_url
@@ -26,7 +26,7 @@ class Submission:
     install: bool | None = None  # the dependencies, on every node; None: if the head lacks some
 
 
-def submit(submission: Submission, note: Callable[[str], None], show_line: Callable[[str], None]) -> Outcome:
+def submit(submission: Submission, note: Callable[[str], None], show_line: Callable[[str], None]) -> JobEnd:
     _check_address(submission.address)
     _check_out(submission.out)
     setup = prepare_run(submission.sweep, None, History({})).setup
@@ -49,8 +49,8 @@ def _run_job(
     install: bool,
     note: Callable[[str], None],
     show_line: Callable[[str], None],
-) -> Outcome:
-    job = Job(submission.address, show_line)
+) -> JobEnd:
+    job = RayJob(submission.address, show_line)
     try:
         job.start(folder, ["run", SWEEP, "--out", submission.out, *submission.run_flags], install)
         note(f"Submitted job {job.id}. Ctrl-C stops it; if this terminal closes, it goes on.")

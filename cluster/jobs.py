@@ -28,7 +28,7 @@ _REQUEST_ERRORS = (OSError, RuntimeError, ValueError, KeyError)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobEnd:
     exit_code: int | None = None  # None unless the command itself exited
     stopped: bool = False
     problem: str | None = None  # why there is no exit code
@@ -40,7 +40,7 @@ class _Client(JobSubmissionClient):
         return super()._do_request(method, endpoint, **{"timeout": REQUEST_TIMEOUT_S, **options})
 
 
-class Job:
+class RayJob:
     def __init__(self, address: str, show_line: Callable[[str], None]) -> None:
         self.id = f"sagebench-{secrets.token_hex(4)}"
         self._address = public_url(address)
@@ -77,7 +77,7 @@ class Job:
             self.stop()  # it may have arrived all the same
             raise InputError(f"The cluster at {self._address} did not take the job: {error}") from None
 
-    def follow(self) -> Outcome:
+    def follow(self) -> JobEnd:
         """Shows the log until the job ends."""
         started = heard = time.monotonic()
         while True:
@@ -93,7 +93,7 @@ class Job:
                 heard = time.monotonic()
             except _REQUEST_ERRORS as error:
                 if time.monotonic() - heard > OUT_OF_TOUCH_S:
-                    return Outcome(problem=f"Lost touch with job {self.id}, which may still run: {error}")
+                    return JobEnd(problem=f"Lost touch with job {self.id}, which may still run: {error}")
             time.sleep(min(max(POLL_S[0], (time.monotonic() - started) / 100), POLL_S[1]))
 
     def stop(self) -> bool:
@@ -112,12 +112,12 @@ class Job:
             self._show_line(line)
 
 
-def _outcome(details: JobDetails) -> Outcome:
+def _outcome(details: JobDetails) -> JobEnd:
     code = details.driver_exit_code
     if details.status is JobStatus.STOPPED:
-        return Outcome(stopped=True)
+        return JobEnd(stopped=True)
     if code is None:
-        return Outcome(problem=f"The job failed: {details.message}")
+        return JobEnd(problem=f"The job failed: {details.message}")
     if code < 0:
-        return Outcome(problem=f"The job was killed by signal {-code}.")
-    return Outcome(code)
+        return JobEnd(problem=f"The job was killed by signal {-code}.")
+    return JobEnd(code)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ray.util.metrics import Counter, Gauge
 
-from sagebench.engine.scheduling.messages import Tally
+from sagebench.engine.scheduling.messages import CallTally
 from sagebench.engine.scheduling.progress import Progress
 
 EVERY_S = 1.0
@@ -22,7 +22,7 @@ class Metrics:
             "sagebench_calls", "HTTP attempts; a status other than ok is an error.", by_call
         )
         self._seconds = Counter("sagebench_call_seconds", "The summed latency of those attempts.", by_call)
-        self._exported: dict[tuple[str, str], Tally] = {}
+        self._exported: dict[tuple[str, str], CallTally] = {}
         self._due = 0.0
 
     def update(self, progress: Progress) -> None:
@@ -42,7 +42,7 @@ class Metrics:
         if self._priced:
             self._spent.set(progress.spent_usd, self._run)
         for key, tally in progress.tallies.items():
-            before = self._exported.get(key, Tally())
+            before = self._exported.get(key, CallTally())
             if tally.calls > before.calls:
                 tags = self._run | {"model": key[0], "status": str(key[1])}
                 self._calls.inc(tally.calls - before.calls, tags)

@@ -16,6 +16,7 @@ from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.textfile import read_text
 from sagebench.engine.yaml_tree import compose
 
+FORMAT_VERSION = 1  # of the files that users write
 MAX_BYTES = 2_000_000
 SHOWN_PROBLEMS = 20
 
@@ -83,6 +84,11 @@ class Document:
         return self.problem(at, f"{where}: {message}" if where else message)
 
 
+def listed(given: Any) -> list[Any]:
+    """Lets one item stand for a list of one."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
 def refusal(problems: Sequence[str]) -> InputError:
     shown = list(dict.fromkeys(problems))
     if len(shown) > SHOWN_PROBLEMS:
@@ -103,6 +109,12 @@ def parse_document(text: str, name: str, most_entries: Mapping[str, int] | None 
         found = "nothing" if data is None else _brief(data)
         raise InputError(f"{name}: expected a mapping of keys to values, found {found}.")
     data.pop("$schema", None)  # how a JSON file points editors to its schema
+    if (stated := data.pop("format_version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+        advice = (
+            "Upgrade sagebench." if isinstance(stated, int) and stated > FORMAT_VERSION else "Leave it out."
+        )
+        problem = f"this file has format_version {_brief(stated)}, and this sagebench reads {FORMAT_VERSION}."
+        raise InputError(document.problem(("format_version",), f"{problem} {advice}"))
     document.data = data
     return document
 

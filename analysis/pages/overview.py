@@ -9,7 +9,7 @@ import duckdb
 from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.output import records
 from sagebench.analysis.pages.drawing import draw_procedure
-from sagebench.analysis.sources import is_baseline
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.document import Document
 from sagebench.engine.procedure.load import build_scenario
 
@@ -82,8 +82,8 @@ def overview(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
         "SELECT run AS name, created_at, sagebench_version, metric, user_model, panel, judges FROM runs",
     )
     run["name"] = Path(run["name"]).resolve().name
-    run["scripted_user"] = is_baseline(run["user_model"])
-    run["heuristic_judges"] = list(filter(is_baseline, run["judges"]))
+    run["scripted_user"] = is_builtin(run["user_model"])
+    run["heuristic_judges"] = list(filter(is_builtin, run["judges"]))
     headline = headline_of(run)
     run |= {"scores": headline.scores, "conduct": headline.conduct, "not_observed": headline.not_observed}
     stored = records(connection, "SELECT scenario, data FROM internal.scenarios")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sagebench.analysis.markup import markdown_table, markdown_text
-from sagebench.analysis.sources import is_baseline
 from sagebench.analysis.synth.confirming import Drop
 from sagebench.analysis.synth.files import CARD_TITLE
 from sagebench.analysis.synth.selecting import SPLITS, Cell, Split
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.procedure.scenario import INTENSITIES
 from sagebench.engine.store.manifest import Manifest
 
@@ -87,14 +87,14 @@ def data_card(manifest: Manifest, settings: Settings, tally: Tally) -> str:
 
 
 def _caveats(user: str, judges: Sequence[str], tally: Tally) -> Iterator[str]:
-    if all(map(is_baseline, judges)):
+    if all(map(is_builtin, judges)):
         yield "The labels come from the customer's script, and the grades from a heuristic. No model judged them."
     else:
         yield "The labels and grades are model-labelled."
     yield "The rule engine derived the right paths, actions and calls. No person has checked any of it."
-    if any(map(is_baseline, tally.teachers)):
+    if any(map(is_builtin, tally.teachers)):
         yield "**A teacher is a built-in baseline, not a model.** Its replies are filled-in templates."
-    if is_baseline(user):
+    if is_builtin(user):
         yield "The customer is a script, not a model. Its messages are the scenario's fixed phrases."
     if set(judges) & set(tally.teachers):
         yield "A teacher is among the judges, so its own mistakes may have passed."
@@ -108,7 +108,7 @@ def _caveats(user: str, judges: Sequence[str], tally: Tally) -> Iterator[str]:
 
 
 def _agents(names: Iterable[str]) -> str:
-    return ", ".join(f"{name} (baseline)" if is_baseline(name) else name for name in names)
+    return ", ".join(f"{name} (baseline)" if is_builtin(name) else name for name in names)
 
 
 def _balance(cells: Counter[Cell]) -> Iterator[Sequence[object]]:

@@ -12,7 +12,6 @@ from typing import Any
 import orjson
 
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.sources import is_baseline
 from sagebench.analysis.synth import files
 from sagebench.analysis.synth.card import Settings, Tally, data_card
 from sagebench.analysis.synth.confirming import Drop, fault_of
@@ -20,6 +19,7 @@ from sagebench.analysis.synth.corrupting import Corrupter
 from sagebench.analysis.synth.replaying import Message, Replayer, Step, examples
 from sagebench.analysis.synth.selecting import Cell, Originals, balanced, split_of
 from sagebench.analysis.synth.stored import VIEWS, Stored, stored_dialogues
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.document import Document
@@ -39,9 +39,7 @@ def teachers_among(service: Sequence[str], named: Sequence[str], plain: Collecti
     for name in named:
         if name not in service:
             raise InputError(f"--teacher {name}: no such service agent. {suggest(name, service)}")
-    wanted = (
-        list(dict.fromkeys(named)) or [name for name in service if not is_baseline(name)] or list(service)
-    )
+    wanted = list(dict.fromkeys(named)) or [name for name in service if not is_builtin(name)] or list(service)
     teachers = [name for name in wanted if name not in plain]
     if not teachers or (named and teachers != wanted):
         raise InputError(
@@ -97,9 +95,8 @@ class _Builder:
         self._corrupters = {
             name: Corrupter(each.scenario, each.toolbox) for name, each in self._replayers.items()
         }
-        self._wrong: dict[bytes, dict[bytes, tuple[str, Message]]] = defaultdict(
-            dict
-        )  # by context, then answer
+        # By context, then answer.
+        self._wrong: dict[bytes, dict[bytes, tuple[str, Message]]] = defaultdict(dict)
         self._paired: set[bytes] = set()
         tally.cells = Counter({Cell(*(row[key] for key in Cell._fields)): 0 for row in manifest.plan})
         tally.planned = (
@@ -178,7 +175,7 @@ class _Builder:
                 if decision != _decision(step.answer):  # judges may have read one context in two ways
                     self._paired.add(key)
                     unused.pop(key, None)
-                    yield step, "baseline" if is_baseline(model) else "model", model, wrong
+                    yield step, "baseline" if is_builtin(model) else "model", model, wrong
         random, record = Random(dialogue.dialogue_id), orjson.loads(dialogue.record)
         for key in random.sample(list(unused), len(unused)) if self._settings.corruptions else ():
             if made := self._corrupters[dialogue.scenario].corrupt(unused[key], record, random):

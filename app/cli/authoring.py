@@ -3,21 +3,17 @@
 import sys
 from pathlib import Path
 from shlex import quote
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from sagebench.cli import terminal
 from sagebench.cli.exits import Exit
+from sagebench.cli.options import option
 from sagebench.engine.errors import InputError
 
-
-def _option(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
 Target = Annotated[
-    Path | None, _option("-o", "--out", metavar="FILE", help="The new scenario; by default beside the input.")
+    Path | None, option("-o", "--out", metavar="FILE", help="The new scenario; by default beside the input.")
 ]
 
 
@@ -48,22 +44,20 @@ def import_(
     file: Annotated[Path, typer.Argument(help="A decision table (CSV or Excel), or a Mermaid flowchart.")],
     out: Target = None,
     record: Annotated[
-        list[str] | None, _option(metavar="NAME", help="A condition in the company's record; repeatable.")
+        list[str] | None, option(metavar="NAME", help="A condition in the company's record; repeatable.")
     ] = None,
     output: Annotated[
-        list[str] | None, _option(metavar="COLUMN", help="A value reported beside the action; repeatable.")
+        list[str] | None, option(metavar="COLUMN", help="A value reported beside the action; repeatable.")
     ] = None,
-    ignore: Annotated[list[str] | None, _option(metavar="COLUMN", help="Leave it out; repeatable.")] = None,
-    action: Annotated[str | None, _option(metavar="COLUMN", help="The column of the action.")] = None,
-    sheet: Annotated[str | None, _option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    ignore: Annotated[list[str] | None, option(metavar="COLUMN", help="Leave it out; repeatable.")] = None,
+    action: Annotated[str | None, option(metavar="COLUMN", help="The column of the action.")] = None,
+    sheet: Annotated[str | None, option(metavar="NAME", help="The sheet of a workbook.")] = None,
     first_match: Annotated[
         bool, typer.Option("--first-match", help="Where rows overlap, the upper wins.")
     ] = False,
-    name: Annotated[
-        str | None, _option("--id", metavar="ID", help="By default, the new file's name.")
-    ] = None,
-    title: Annotated[str | None, _option(metavar="TEXT", help="Its name for people.")] = None,
-    about: Annotated[str | None, _option(metavar="TEXT", help="A sentence that sets the scene.")] = None,
+    name: Annotated[str | None, option("--id", metavar="ID", help="By default, the new file's name.")] = None,
+    title: Annotated[str | None, option(metavar="TEXT", help="Its name for people.")] = None,
+    about: Annotated[str | None, option(metavar="TEXT", help="A sentence that sets the scene.")] = None,
 ) -> None:
     """Make a scenario from a decision table or a flowchart. '-o -' prints it."""
     from sagebench.cli.rows import print_data
@@ -99,11 +93,11 @@ def import_(
 
 def draft(
     policy: Annotated[Path, typer.Argument(help="The policy, as text or Markdown.")],
-    model: Annotated[str, _option(metavar="NAME", help="The model that drafts.")],
+    model: Annotated[str, option(metavar="NAME", help="The model that drafts.")],
     out: Target = None,
-    sweep: Annotated[str | None, _option(metavar="FILE", help="A sweep file with its endpoint.")] = None,
-    base_url: Annotated[str | None, _option(metavar="URL", help="An OpenAI-compatible server.")] = None,
-    api_key_env: Annotated[str | None, _option(metavar="VARIABLE", help="The variable with its key.")] = None,
+    sweep: Annotated[str | None, option(metavar="FILE", help="A sweep file with its endpoint.")] = None,
+    base_url: Annotated[str | None, option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    api_key_env: Annotated[str | None, option(metavar="VARIABLE", help="The variable with its key.")] = None,
     rounds: Annotated[int, typer.Option(min=1, max=20, help="Tries at each of the two stages.")] = 5,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
 ) -> None:

@@ -7,8 +7,7 @@ import typer
 
 from sagebench.cli import sweeps, terminal
 from sagebench.cli.exits import Exit
-from sagebench.cli.options import RunArgument
-from sagebench.cli.scenario import Format, FormatOption
+from sagebench.cli.options import Format, FormatOption, RunArgument
 from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.errors import InputError
 
@@ -43,7 +42,7 @@ def bugs(
         str | None, typer.Option(metavar="BUG", help="Write a sweep that reruns this bug's cases.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="That sweep's file.")
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="That sweep's file.")
     ] = None,
     prompts: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Your own templates.")] = None,
     base_url: sweeps.BaseUrl = None,

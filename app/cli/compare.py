@@ -28,7 +28,7 @@ def compare(
     from sagebench.analysis import pairing
     from sagebench.analysis.connection import open_run
     from sagebench.analysis.headlines import require_one_mode, run_headline
-    from sagebench.analysis.output import Result
+    from sagebench.analysis.output import Rows
     from sagebench.analysis.sources import critical_z
     from sagebench.cli.rows import print_rows
 
@@ -55,7 +55,7 @@ def compare(
         _print_failures(connection, first, second)
         _print_nodes(connection, first, second)
     else:
-        print_rows(Result(list(rows[0]), (list(row.values()) for row in rows)), form)
+        print_rows(Rows(list(rows[0]), (list(row.values()) for row in rows)), form)
 
 
 def _print_sides(connection: "Connection", first: "Entrant", second: "Entrant") -> None:

@@ -11,7 +11,7 @@ from sagebench.cli.options import PanelOption, WeightOption, named_numbers
 from sagebench.engine.errors import InputError, suggest
 
 
-class Format(StrEnum):
+class FileFormat(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
     json = "json"
@@ -19,17 +19,20 @@ class Format(StrEnum):
     latex = "latex"
 
 
-_BY_SUFFIX = {f".{form}": form for form in Format} | {".md": Format.markdown, ".tex": Format.latex}
+_BY_SUFFIX = {f".{form}": form for form in FileFormat} | {
+    ".md": FileFormat.markdown,
+    ".tex": FileFormat.latex,
+}
 
 
 def export(
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="One or more runs.")],
     view: Annotated[str, typer.Option(metavar="NAME", help="Any view, such as turns.")] = "leaderboard",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of standard output.")
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Instead of standard output.")
     ] = None,
     form: Annotated[
-        Format | None,
+        FileFormat | None,
         typer.Option("--format", case_sensitive=False, help="By default from the file's name, or csv."),
     ] = None,
     weight: WeightOption = None,
@@ -43,7 +46,7 @@ def export(
     from sagebench.cli.rows import print_data
 
     form = form or _format_of(output)
-    writer = {Format.csv: csv_lines, Format.jsonl: json_lines, Format.json: json_array}.get(form)
+    writer = {FileFormat.csv: csv_lines, FileFormat.jsonl: json_lines, FileFormat.json: json_array}.get(form)
     if view not in VIEWS:
         raise InputError(f"There is no view named {view!r}. {suggest(view, VIEWS)}")
     if writer is None and view != "leaderboard":
@@ -53,7 +56,7 @@ def export(
         if writer:
             chunks = writer(fetch(connection, f"FROM {view}"))
         else:
-            chunks = leaderboard_markup(connection, latex=form is Format.latex)
+            chunks = leaderboard_markup(connection, latex=form is FileFormat.latex)
         if output is None:
             print_data(chunks)
         else:
@@ -61,9 +64,11 @@ def export(
             terminal.note(f"Wrote {view} to {output}.")
 
 
-def _format_of(output: Path | None) -> Format:
+def _format_of(output: Path | None) -> FileFormat:
     if output is None:
-        return Format.csv
+        return FileFormat.csv
     if form := _BY_SUFFIX.get(output.suffix.lower()):
         return form
-    raise InputError(f"Cannot tell a format from the name {output.name!r}. Give --format {'|'.join(Format)}.")
+    raise InputError(
+        f"Cannot tell a format from the name {output.name!r}. Give --format {'|'.join(FileFormat)}."
+    )

@@ -11,7 +11,7 @@ from sagebench.cli.exits import Exit
 from sagebench.cli.options import RunArgument, WeightOption, named_numbers
 
 
-class Format(StrEnum):
+class GateFormat(StrEnum):
     table = "table"
     json = "json"
     markdown = "markdown"
@@ -53,7 +53,7 @@ def gate(
     confidence: Annotated[float, typer.Option(help="0 decides on the observed scores alone.")] = 0.95,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.table,
+    form: Annotated[GateFormat, typer.Option("--format", case_sensitive=False)] = GateFormat.table,
     weight: WeightOption = None,
 ) -> None:
     """Check a run for CI: exit 0 if it passes, 1 if it fails, 3 if it cannot be told."""
@@ -78,16 +78,16 @@ def gate(
     for path, writer in ((junit, as_junit), (markdown, as_markdown)):
         if path:
             write_text(path, writer(decision))
-    if form is Format.json:
+    if form is GateFormat.json:
         terminal.print_json(
             {"outcome": decision.outcome, "checks": decision.checks, "warnings": decision.warnings}
         )
-    elif form is Format.table:
+    elif form is GateFormat.table:
         for check in decision.checks:
             heading = f"{check.outcome.upper()}  {check.model}: {check.rule}"
             terminal.say(f"{heading} ({check.scored}/{check.planned} scored)", _STYLES[check.outcome])
             terminal.say(f"      {check.detail}")
         terminal.say(f"\nGate: {decision.outcome}", "bold")
     else:
-        print_data(as_junit(decision) if form is Format.junit else as_markdown(decision))
+        print_data(as_junit(decision) if form is GateFormat.junit else as_markdown(decision))
     raise typer.Exit(_EXITS[decision.outcome])

@@ -22,7 +22,7 @@ class Detail(StrEnum):
 @app.command()
 def sample(
     run: RunArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.csv")],
+    output: Annotated[Path, typer.Option("--out", "-o", metavar="FILE.csv")],
     size: Annotated[int, typer.Option(min=1, max=10_000, help="How many turns.")] = 50,
     scenario: Annotated[str | None, typer.Option(metavar="ID", help="Draw from this scenario alone.")] = None,
     seed: int = 0,
@@ -43,7 +43,7 @@ def sample(
 @app.command()
 def compare(
     run: RunArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="Your labels.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your labels, as CSV or Excel.")],
     by: Annotated[Detail, typer.Option(case_sensitive=False, help="What a row is.")] = Detail.judge,
     form: RowFormatOption = RowFormat.table,
 ) -> None:

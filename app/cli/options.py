@@ -1,12 +1,21 @@
-"""Arguments and options that the commands over stored runs share."""
+"""Arguments and options that several commands share."""
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sagebench.engine.errors import InputError
+
+
+def option(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
 
 
 class RowFormat(StrEnum):
@@ -16,6 +25,7 @@ class RowFormat(StrEnum):
 
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its s3:// address.")]
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 RowFormatOption = Annotated[RowFormat, typer.Option("--format", case_sensitive=False)]
 WeightOption = Annotated[
     list[str] | None,

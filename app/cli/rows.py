@@ -7,7 +7,7 @@ from itertools import islice
 from rich.cells import cell_len
 
 from sagebench.analysis.figures import UNKNOWN
-from sagebench.analysis.output import Result, as_text, csv_lines, json_array
+from sagebench.analysis.output import Rows, as_text, csv_lines, json_array
 from sagebench.cli import terminal
 from sagebench.cli.options import RowFormat
 
@@ -15,7 +15,7 @@ TABLE_ROWS = 500
 _FOLDED_WIDTH = 24  # the least that a column of long text is squeezed to
 
 
-def print_rows(result: Result, form: RowFormat) -> None:
+def print_rows(result: Rows, form: RowFormat) -> None:
     if form is RowFormat.table:
         _print_table(result)
     else:
@@ -27,7 +27,7 @@ def print_data(chunks: Iterable[str]) -> None:
     sys.stdout.writelines(map(terminal.plain, chunks) if sys.stdout.isatty() else chunks)
 
 
-def _print_table(result: Result) -> None:
+def _print_table(result: Rows) -> None:
     rows = list(islice(result.rows, TABLE_ROWS))
     cells = [[_show(cell) for cell in row] for row in rows]
     if rows and _least_width([result.columns, *cells]) > terminal.out.width:

@@ -12,6 +12,7 @@ import typer
 
 from sagebench.cli import authoring, terminal
 from sagebench.cli.exits import Exit
+from sagebench.cli.options import Format, FormatOption
 from sagebench.engine.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -20,11 +21,6 @@ if TYPE_CHECKING:
     from sagebench.engine.procedure.scenario import Scenario
 
 app = typer.Typer(no_args_is_help=True, help="Write, import, read, check and trace procedures.")
-
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
 
 
 class Picture(StrEnum):
@@ -37,7 +33,6 @@ Calls = list[dict[str, Any]]
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A bundled id, or a YAML or JSON file.")
 ]
-FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 
 
 @app.command("list")

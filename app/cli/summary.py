@@ -1,7 +1,5 @@
 """What a run found, for a terminal: the leaderboard, the weakest nodes, and what to try next."""
 
-import shlex
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -26,16 +24,13 @@ from sagebench.analysis.figures import (
 )
 from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.output import records
-from sagebench.analysis.sources import is_baseline
-from sagebench.analysis.sqltext import literal
 from sagebench.cli import terminal
-from sagebench.engine.store.records import RETRIED
+from sagebench.cli.next_steps import print_next_steps
+from sagebench.cli.summary_notes import notes
 
 Row = Mapping[str, Any]
 
 WEAKEST_NODES = 6
-PROSE_WIDTH = 100
-LISTED_MODELS = 4
 LISTED_FAILURES = 3
 CASE_KINDS = ("correct_context", "missing_parameter", "failing_tool")
 
@@ -69,10 +64,10 @@ def print_summary(
         _print_style_effects(metric, records(connection, f"FROM style_effects WHERE metric = '{metric}'"))
     _print_bounds(metric, board)
     terminal.say()
-    for note in (*_failure_notes(board, failures), *_caveats(run, board), *_cost_notes(board)):
-        _paragraph(note)
+    for note in notes(run, board, failures):
+        terminal.paragraph(note)
     _print_weakest(metric, weakest)
-    _print_next_steps(location, board, weakest, failures)
+    print_next_steps(location, board, weakest, failures)
 
 
 def _print_leaderboard(board: Sequence[Row]) -> None:
@@ -176,47 +171,6 @@ def _print_bounds(metric: str, board: Sequence[Row]) -> None:
     _table(f"If the dialogues without a score had the worst or the best {score_name(metric)}", rows)
 
 
-def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[str]:
-    kinds: dict[str, Counter[str]] = {}
-    for row in failures:
-        kinds.setdefault(row["status"], Counter())[row["model"]] += row["dialogues"]
-    counts = [f"{held.total():,} {kind} ({_list(sorted(held))})" for kind, held in sorted(kinds.items())]
-    missing = sum(row["planned"] - row["scored"] for row in board) - sum(row["dialogues"] for row in failures)
-    if missing > 0:
-        counts.append(f"{missing:,} not run yet")
-    if counts:
-        yield f"Dialogues without a score: {', '.join(counts)}."
-    for column, what in (("refusals", "a refusal"), ("cut_offs", "cut-off output")):
-        if models := [entrant_name(row) for row in board if row[column]]:
-            yield f"Format errors from {what}: {sum(row[column] for row in board):,} ({_list(models)})."
-
-
-def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
-    if unobserved := headline_of(run).not_observed:
-        yield f"Not observed: {unobserved}"
-    ranks = [row["rank"] for row in board if row["rank"]]
-    if len(set(ranks)) < len(ranks):
-        yield "A rank is 1 plus the number of models that are clearly better, so ties share it."
-    if any(row["scored"] and not row["rank"] for row in board):
-        yield "A model is not ranked while too few of its dialogues have a score."
-    if any(row["baseline"] for row in board):
-        yield "A baseline is a built-in program, not a language model."
-    if is_baseline(run["user_model"]):
-        yield f"The customers were scripted ({run['user_model']}), not played by a model."
-    if built_in := [judge for judge in run["judges"] if is_baseline(judge)]:
-        yield f"The chat grades of {_list(built_in)} are heuristics, not a model's opinion."
-
-
-def _cost_notes(board: Sequence[Row]) -> Iterable[str]:
-    spenders = [row for row in board if row["scored"] or row["total_cost_usd"]]
-    if unknown := [row["model"] for row in spenders if row["total_cost_usd"] is None]:
-        yield f"The total cost is unknown for {_list(unknown)}: a price or a token count is missing."
-    elif total := sum(row["total_cost_usd"] for row in spenders):
-        yield f"These dialogues cost {dollars(total)}, customers and judges included."
-    if unpriced := sum(row["unpriced_failed_calls"] for row in board):
-        yield f"Failed calls of unknown cost, not counted: {unpriced:,}."
-
-
 def _weakest(nodes: Sequence[Row], board: Sequence[Row]) -> list[Row]:
     """Each model's worst node before any model's second, real models and better models first."""
     order = sorted(board, key=lambda row: row["baseline"])
@@ -245,46 +199,6 @@ def _print_weakest(metric: str, nodes: Sequence[Row]) -> None:
     _table("Weakest nodes: where the procedure is first left", rows)
 
 
-def _print_next_steps(
-    location: str, board: Sequence[Row], weakest: Sequence[Row], failures: Sequence[Row]
-) -> None:
-    run = shlex.quote(location)
-    terminal.say("\nNext", "bold")
-    final = sum(row["dialogues"] for row in failures if row["status"] not in (*RETRIED, "unjudged"))
-    if sum(row["planned"] - row["scored"] for row in board) > final:
-        _paragraph("Run the same sweep again to finish it. What is scored is kept.")
-    steps = {}
-    if any(row["status"] in RETRIED for row in failures):
-        steps["See what failed"] = _sql(run, "SELECT role, model, kind, calls, last_message FROM errors")
-    if weakest:
-        node = weakest[0]
-        whose = f"model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}"
-        where = f"agent_style = {literal(node['agent_style'])} AND divergence_node = {literal(node['node'])}"
-        select = ["SELECT user_text, reference_path, agent_path FROM turns"]
-        if board[0]["metric"] == "ujcs":
-            select = [
-                "SELECT journey_failure, journey_detail FROM dialogues",
-                "JOIN turns USING (dialogue_id, model, agent_style, scenario)",
-            ]
-        steps["Read what went wrong at the first of those nodes"] = _sql(
-            run, *select, f"WHERE {whose}", f"AND {where} LIMIT 3"
-        )
-    if any(row["scored"] for row in board):
-        steps["Write a report, or browse the transcripts"] = (
-            f"sagebench report {run} -o report.html\nsagebench view {run}"
-        )
-    for purpose, command in steps.items():
-        terminal.say(f"  # {purpose}", "dim")
-        terminal.say(textwrap.indent(command, "  "))
-
-
-def _sql(run: str, *lines: str) -> str:
-    query = "\n  ".join(lines)
-    # Double quotes read better around SQL's single ones, but a shell expands some characters inside them.
-    quoted = shlex.quote(query) if set(query) & set('"$`\\!') else f'"{query}"'
-    return f"sagebench sql {run} \\\n  {quoted}"
-
-
 def _table(title: str, rows: Iterable[Mapping[str, str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for row in rows:
@@ -302,13 +216,3 @@ def _table(title: str, rows: Iterable[Mapping[str, str]]) -> None:
         table.padding = 0
     terminal.say(f"\n{title}", "bold")
     terminal.out.print(table)
-
-
-def _paragraph(text: str) -> None:
-    width = min(terminal.out.width, PROSE_WIDTH)
-    terminal.say(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False))
-
-
-def _list(names: Sequence[str]) -> str:
-    more = f" and {len(names) - LISTED_MODELS} more" if len(names) > LISTED_MODELS else ""
-    return ", ".join(names[:LISTED_MODELS]) + more

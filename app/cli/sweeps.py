@@ -1,70 +1,66 @@
 """`sagebench run`, `plan` and `rejudge`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sagebench.cli import terminal
 from sagebench.cli.exits import Exit
-from sagebench.cli.scenario import Format, FormatOption
+from sagebench.cli.options import Format, FormatOption, RunArgument, option
 
 if TYPE_CHECKING:
     from sagebench.session import RunResult
     from sagebench.sweepfile import Flags
 
 
-def _option(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
 SweepPath = Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="A sweep file. Flags override it.")]
-Out = Annotated[str, _option("--out", metavar="RUN", help="The run's folder, or an s3:// URI.")]
+Out = Annotated[str, option("--out", metavar="RUN", help="The run's folder, or an s3:// URI.")]
 Models = Annotated[
-    list[str] | None, _option("--model", metavar="NAME", help="A service model to test; repeatable.")
+    list[str] | None, option("--model", metavar="NAME", help="A service model to test; repeatable.")
 ]
 BotUrl = Annotated[
-    str | None, _option("--bot", metavar="URL", help="A plain-text bot to test, at an OpenAI-compatible URL.")
+    str | None, option("--bot", metavar="URL", help="A plain-text bot to test, at an OpenAI-compatible URL.")
 ]
-User = Annotated[str | None, _option("--user", metavar="NAME", help="The model that plays the customer.")]
+User = Annotated[str | None, option("--user", metavar="NAME", help="The model that plays the customer.")]
 Judges = Annotated[
-    list[str] | None, _option("--judge", metavar="NAME", help="A judge of the panel; repeatable.")
+    list[str] | None, option("--judge", metavar="NAME", help="A judge of the panel; repeatable.")
 ]
 Scenarios = Annotated[
-    list[str] | None, _option("--scenario", metavar="ID|FILE", help="A scenario; repeatable.")
+    list[str] | None, option("--scenario", metavar="ID|FILE", help="A scenario; repeatable.")
 ]
 BaseUrl = Annotated[
-    str | None, _option("--base-url", metavar="URL", help="An OpenAI-compatible server for these names.")
+    str | None, option("--base-url", metavar="URL", help="An OpenAI-compatible server for these names.")
 ]
 KeyEnv = Annotated[
-    str | None, _option("--api-key-env", metavar="VARIABLE", help="The variable that holds its key.")
+    str | None, option("--api-key-env", metavar="VARIABLE", help="The variable that holds its key.")
 ]
 JsonSchema = Annotated[
     bool, typer.Option("--json-schema", help="Have servers hold answers to the JSON schema.")
 ]
 MaxTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="The limit on each model's answer.")]
-Strategy = Annotated[str | None, _option(metavar="routes|intents|mixed|walks", help="What the cases cover.")]
-Cases = Annotated[int | None, _option(metavar="N", help="Distinct cases for each route or intent.")]
-Repeats = Annotated[int | None, _option(metavar="N", help="Trials of each case.")]
-Intensities = Annotated[str | None, _option(metavar="intent|all|LIST", help="A list is such as zero,strong.")]
+Strategy = Annotated[str | None, option(metavar="routes|intents|mixed|walks", help="What the cases cover.")]
+Cases = Annotated[int | None, option(metavar="N", help="Distinct cases for each route or intent.")]
+Repeats = Annotated[int | None, option(metavar="N", help="Trials of each case.")]
+Intensities = Annotated[str | None, option(metavar="intent|all|LIST", help="A list is such as zero,strong.")]
 Mode = Annotated[
-    str | None, _option(metavar="report|tools", help="Whether the agent states its path or calls tools.")
+    str | None, option(metavar="report|tools", help="Whether the agent states its path or calls tools.")
 ]
 Styles = Annotated[
     list[str] | None,
-    _option("--agent-style", metavar="static|dynamic", help="How it is prompted; repeatable."),
+    option("--agent-style", metavar="static|dynamic", help="How it is prompted; repeatable."),
 ]
-MaxTurns = Annotated[int | None, _option(metavar="N", help="The turn cap.")]
-Seed = Annotated[int | None, _option(metavar="N", help="The seed of the cases.")]
-Concurrency = Annotated[int | None, _option(metavar="N", help="Dialogues in flight, over the whole cluster.")]
-Workers = Annotated[int | None, _option(metavar="N", help="Ray actors.")]
+MaxTurns = Annotated[int | None, option(metavar="N", help="The turn cap.")]
+Seed = Annotated[int | None, option(metavar="N", help="The seed of the cases.")]
+Concurrency = Annotated[int | None, option(metavar="N", help="Dialogues in flight, over the whole cluster.")]
+Workers = Annotated[int | None, option(metavar="N", help="Ray actors.")]
 Budget = Annotated[
-    float | None, _option("--budget-usd", "--budget", metavar="USD", help="A cap on the whole run.")
+    float | None, option("--budget-usd", "--budget", metavar="USD", help="A cap on the whole run.")
 ]
 Only = Annotated[
-    list[str] | None, _option("--only", metavar="NAME", help="Run only this service model now; repeatable.")
+    list[str] | None, option("--only", metavar="NAME", help="Run only this service model now; repeatable.")
 ]
 Defer = Annotated[bool, typer.Option("--defer-judging", help="Hold dialogues now; a later run judges them.")]
-Address = Annotated[str | None, _option(metavar="HOST:PORT", help="Join this Ray cluster.")]
+Address = Annotated[str | None, option(metavar="HOST:PORT", help="Join this Ray cluster.")]
 SendKeys = Annotated[
     bool, typer.Option("--send-keys", help="Pass this process's keys to the cluster's actors.")
 ]
@@ -181,7 +177,7 @@ def plan(
 
 def rejudge(
     context: typer.Context,
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or an s3:// URI.")],
+    run: RunArgument,
     sweep: SweepPath = None,
     judge: Judges = None,
     base_url: BaseUrl = None,
@@ -195,11 +191,11 @@ def rejudge(
     send_keys: SendKeys = False,
 ) -> None:
     """Judge a run's stored dialogues with another panel. Earlier verdicts stay."""
-    from sagebench import running
+    from sagebench import rejudging
     from sagebench.cli.watching import Watcher
 
     with Watcher() as watcher:
-        result = running.rejudge(
+        result = rejudging.rejudge(
             run, sweep, address=address, send_keys=send_keys, flags=flags_of(context), observer=watcher
         )
     _conclude(result)

@@ -11,8 +11,6 @@ from sagebench.engine.errors import InputError
 
 if TYPE_CHECKING:
     from sagebench.analysis.synth.card import Tally
-    from sagebench.session import RunResult
-    from sagebench.sweepfile import Flags
 
 
 def register(app: typer.Typer) -> None:
@@ -63,7 +61,10 @@ def synth(
     from sagebench.analysis.synth.card import Settings
     from sagebench.analysis.synth.dataset import build_dataset
     from sagebench.analysis.synth.files import CARD, refuse_foreign_files
+    from sagebench.cli.watching import Watcher
+    from sagebench.running import run_sweep
     from sagebench.sweepfile import Flags
+    from sagebench.synthesising import teaching_flags
 
     if "://" in out:
         raise InputError("--out must be a local folder. A run in a bucket can be read with --from.")
@@ -74,7 +75,11 @@ def synth(
     result = None
     if stored is None:
         stored = str(folder / "run")
-        result = _hold_dialogues(sweep, flags, stored, teacher or [], address, send_keys)
+        flags = teaching_flags(sweep, flags, teacher or ())
+        with Watcher() as watcher:
+            result = run_sweep(
+                sweep, stored, address=address, send_keys=send_keys, flags=flags, observer=watcher
+            )
         if result.status in ("interrupted", "nothing_ran"):
             sweeps.exit_as(result)
     settings = Settings(teacher or (), test_share, min_chat, similarity, per_cell, corruptions)
@@ -89,29 +94,10 @@ def synth(
     raise typer.Exit(Exit.DONE if tally.kept and not tally.unfinished else Exit.INCOMPLETE)
 
 
-def _hold_dialogues(
-    sweep: str | None, flags: "Flags", run: str, teachers: list[str], address: str | None, send_keys: bool
-) -> "RunResult":
-    from sagebench.analysis.synth.dataset import refuse_graphless, teachers_among
-    from sagebench.casting import plugins_of
-    from sagebench.cli.watching import Watcher
-    from sagebench.running import run_sweep
-    from sagebench.sweepfile import SweepFile
-    from sagebench.synthesising import teaching_flags
-
-    given = SweepFile(sweep, flags)  # what cannot work must show before any spending
-    refuse_graphless(scenario for scenario, _ in given.scenarios().values())
-    _, plain = plugins_of(given, {"service": given.sweep.service})
-    teachers_among(given.sweep.service, teachers, plain)
-    flags = teaching_flags(sweep, flags)
-    with Watcher() as watcher:
-        return run_sweep(sweep, run, address=address, send_keys=send_keys, flags=flags, observer=watcher)
-
-
 def _print_tally(tally: "Tally", card: Path) -> None:
-    from sagebench.analysis.sources import is_baseline
     from sagebench.analysis.synth.confirming import Drop
     from sagebench.analysis.synth.selecting import SPLITS
+    from sagebench.engine.agents.names import is_builtin
 
     terminal.say(f"Kept {tally.kept.total():,} of {tally.dialogues:,} dialogues. See {card}.")
     headers = ("split", "dialogues", "chat examples", "preference pairs")
@@ -119,5 +105,5 @@ def _print_tally(tally: "Tally", card: Path) -> None:
     terminal.print_table(headers, sizes, right=headers[1:])
     for drop in filter(tally.dropped.get, Drop):
         terminal.say(f"Dropped {tally.dropped[drop]:,}: {drop.value}")
-    for name in filter(is_baseline, tally.teachers):
+    for name in filter(is_builtin, tally.teachers):
         terminal.warn(f"The teacher {name} is a baseline, not a model: its replies are filled-in templates.")

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Collection, Iterable, Sequence
 
 import orjson
@@ -12,6 +13,7 @@ from rich.text import Text
 
 # C0 and C1 controls other than tab and newline, and the marks that reverse the direction of text.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PROSE_WIDTH = 100
 _PIPED_WIDTH = 100_000  # a file or a pipe has no edge to fold at
 
 
@@ -33,6 +35,10 @@ def plain(text: object) -> str:
 
 def say(text: str = "", style: str | None = None) -> None:
     out.print(plain(text), style=style, soft_wrap=True)
+
+
+def paragraph(text: str) -> None:
+    say(textwrap.fill(text, min(out.width, _PROSE_WIDTH), subsequent_indent="  ", break_on_hyphens=False))
 
 
 def note(text: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from sagebench.engine.agents.roles import Answer
+from sagebench.engine.agents.roles import Answer, Ballot
 from sagebench.engine.models.wire import Completion
 from sagebench.engine.procedure.scenario import Fact, Scenario, Value, by_folded_name, fold, spell
 from sagebench.engine.store.records import GRADES
@@ -129,6 +129,20 @@ def _chat(answer: Mapping[str, Any]) -> str:
     if not isinstance(chat, str) or not chat.strip():
         raise Unreadable('"chat" is empty')
     return chat.strip()
+
+
+def fill_ballot(
+    ballot: Ballot, text: str, scenario: Scenario, *, label: bool, grade: bool, plain: bool, tools: bool
+) -> None:
+    """From a judge's answer. Blind labels and the grades come in two answers, for one ballot."""
+    answer = find_object(text, "classification" if label else "chat_quality")
+    if label:
+        ballot.labels, ballot.withheld = read_labels(scenario, answer)
+        if tools:
+            ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
+    if grade:
+        ballot.grades = read_grades(answer)
+        ballot.action = read_action(scenario, answer) if plain else None
 
 
 def read_labels(scenario: Scenario, answer: Mapping[str, Any]) -> tuple[dict[str, Value | None], list[str]]:

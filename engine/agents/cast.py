@@ -129,9 +129,8 @@ class Cast:
         if case.journey is None:
             return BaselineService(self._baseline(name, case.record, user, seed), self._reader, steered)
         toolbox, run = case.journey.toolbox, Backend(case.journey).run
-        desk = (
-            SteeredDesk(toolbox, run, lambda _: "") if steered else Desk(toolbox, run)
-        )  # it reads no prompt
+        # It reads no prompt.
+        desk = SteeredDesk(toolbox, run, lambda _: "") if steered else Desk(toolbox, run)
         return ActingService(
             self._baseline_thread(name, toolbox, user, seed), desk, self._sweep.max_tool_calls
         )

@@ -66,11 +66,5 @@ class ModelJudge:
         return ballot
 
     def _read(self, task: _Task, ballot: Ballot, text: str) -> None:
-        answer = answers.find_object(text, "classification" if task.label else "chat_quality")
-        if task.label:
-            ballot.labels, ballot.withheld = answers.read_labels(self._prompts.scenario, answer)
-            if self._prompts.tools:
-                ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
-        if task.grade:
-            ballot.grades = answers.read_grades(answer)
-            ballot.action = answers.read_action(self._prompts.scenario, answer) if task.plain else None
+        asked = {"label": task.label, "grade": task.grade, "plain": task.plain}
+        answers.fill_ballot(ballot, text, self._prompts.scenario, **asked, tools=self._prompts.tools)

@@ -145,7 +145,6 @@ class PluginUser(_Hosted):
 class PluginJudge(_Hosted):
     def __init__(self, kind: type, prompts: Prompts) -> None:
         super().__init__(kind, JudgeContext(prompts.scenario.public()))
-        self._scenario = prompts.scenario
         self._prompts = prompts
         self._briefs = {plain: prompts.judge(True, True, plain) for plain in (False, True)}
 
@@ -153,32 +152,19 @@ class PluginJudge(_Hosted):
         prompt = f"{self._briefs[turn.plain]}\n\n{self._prompts.judge_turn(turn, True)}"
         shown = TurnToJudge(turn.record, turn.conversation, turn.reply, turn.plain, prompt)
         text = _as_text(await self._call("vote", shown))
+        ballot, scenario, tools = Ballot(raw_output=text), self._prompts.scenario, self._prompts.tools
         try:
-            answer = answers.find_object(text, "classification")
-            labels, withheld = answers.read_labels(self._scenario, answer)
-            action = answers.read_action(self._scenario, answer) if turn.plain else None
-            uncovered = answer.get("uncovered_request") is True if self._prompts.tools else None
-            return Ballot(
-                labels,
-                withheld,
-                answers.read_grades(answer),
-                text,
-                uncovered_request=uncovered,
-                action=action,
-            )
+            answers.fill_ballot(ballot, text, scenario, label=True, grade=True, plain=turn.plain, tools=tools)
         except answers.Unreadable as problem:
             return Ballot(raw_output=text, error=f"unreadable: {problem}")
+        return ballot
 
 
 def _as_text(given: object) -> str:
+    if given is None or isinstance(given, str):
+        return (given or "").encode(errors="replace").decode()
     try:
-        return (
-            given.encode(errors="replace").decode()
-            if isinstance(given, str)
-            else ""
-            if given is None
-            else to_json(given)
-        )
+        return to_json(given)
     except TypeError as error:
         raise CallFailed(Fault.PLUGIN_ERROR, f"it returned something that is not JSON: {error}") from None
 

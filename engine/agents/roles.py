@@ -48,9 +48,8 @@ class Answer:
     action: str | None = None
     outputs: Mapping[str, Value] | None = None
     tool_calls: list[ToolUse] | None = None
-    concluded: bool | None = (
-        False  # besides a stated action: it needs nothing more. None if there is no telling
-    )
+    # Besides a stated action: it needs nothing more. None if there is no telling.
+    concluded: bool | None = False
 
     @property
     def awaited(self) -> Awaited:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sagebench.engine.agents.answers import GRADE_SCALE
-from sagebench.engine.procedure.scenario import Fact, Scenario, spell
+from sagebench.engine.procedure.scenario import Fact, Scenario
 from sagebench.engine.store.records import GRADES
 
 
@@ -88,13 +88,4 @@ def nullable(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fact_schemas(facts: Iterable[Fact]) -> dict[str, Any]:
-    schemas = {}
-    for fact in facts:
-        if fact.numeric:
-            schema: dict[str, Any] = {"type": "integer" if fact.type == "int" else "number"}
-        elif all(isinstance(value, bool) for value in fact.values):
-            schema = {"type": "boolean"}
-        else:
-            schema = {"type": "string", "enum": [spell(value) for value in fact.values]}
-        schemas[fact.name] = nullable(schema)
-    return schemas
+    return {fact.name: nullable(fact.json_schema()) for fact in facts}

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from sagebench.engine.agents.templates import Templates
-from sagebench.engine.journeys.progress import Progress
+from sagebench.engine.journeys.progress import JourneyProgress
 from sagebench.engine.journeys.toolbox import Toolbox
 from sagebench.engine.procedure import prose
 from sagebench.engine.procedure.scenario import LABELS_TOOL, Fact, spell
@@ -30,7 +30,7 @@ class ToolPrompts:
             procedure=prose.describe_procedure(scenario, {a: f.name for a, f in toolbox.for_action.items()}),
         )
 
-    def dynamic(self, progress: Progress) -> str:
+    def dynamic(self, progress: JourneyProgress) -> str:
         scenario, step = self._toolbox.scenario, progress.step
         outputs = progress.itinerary.route.outputs
         pending = []

@@ -49,9 +49,8 @@ class Material:
     profiles: Mapping[str, Any] = field(default_factory=lambda: {"attributes": {}, "open": {}})
     pieces: Sequence[Piece] = ()
     pieces_by_goal: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by `goal_name`
-    written: Mapping[str, Mapping[str, str]] = field(
-        default_factory=dict
-    )  # open attributes, by `profile_key`
+    # Open attributes, by `profile_key`.
+    written: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
 
 def goal_name(scenario: str, intent: str) -> str:
@@ -130,9 +129,8 @@ class Parts:
             fields[n].tone and value == fields[n].default for n, value in case.facts.items()
         ):
             return False
-        if (
-            tactic.effect == "changes_mind"
-        ):  # a call cannot be taken back, so tools mode has no change of mind
+        # A call cannot be taken back, so tools mode has no change of mind.
+        if tactic.effect == "changes_mind":
             return untruth is not None and case.journey is None and turns > 1
         if tactic.effect in ("opens_vaguely", "delays"):
             return turns > 2

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sagebench.engine.document import Section, read_document, refusal
+from sagebench.engine.document import Section, listed, read_document, refusal
 from sagebench.engine.errors import suggest
-from sagebench.engine.models.settings import Amount, listed
+from sagebench.engine.models.settings import Amount
 from sagebench.engine.procedure.prose import words
 from sagebench.engine.procedure.scenario import fold, spell
 

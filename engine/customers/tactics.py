@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sagebench.engine.document import Section, read_document
+from sagebench.engine.document import Section, listed, read_document
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.models.settings import listed
 from sagebench.engine.procedure.scenario import Intensity, fold
 
 Effect = Literal["none", "opens_vaguely", "delays", "bundles", "changes_mind", "claims_falsely"]

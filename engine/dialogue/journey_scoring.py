@@ -22,9 +22,8 @@ def conclude_journey(
     verdict: Verdict, scenario: Scenario, dialogue: Dialogue, journey: JourneyScore, last: Opinion | None
 ) -> None:
     """The journey's divergence goes on the last turn, where the node views find it."""
-    if (
-        dialogue.exchanges[-1].disclosed is not None
-    ):  # the scripted user keeps to its case, whatever a judge reads
+    # The scripted user keeps to its case, whatever a judge reads.
+    if dialogue.exchanges[-1].disclosed is not None:
         verdict.user_drift = False
     elif last is not None:
         verdict.user_drift = drifted(

@@ -18,7 +18,7 @@ from sagebench.engine.procedure.scenario import Facts, Scenario
 from sagebench.engine.store.records import (
     GRADES,
     Dialogue,
-    Ending,
+    DialogueSummary,
     Exchange,
     TurnScore,
     Verdict,
@@ -26,7 +26,7 @@ from sagebench.engine.store.records import (
     to_json,
 )
 
-_ENDING = [each.name for each in fields(Ending)]
+_ENDING = [each.name for each in fields(DialogueSummary)]
 _NO_GRADES = [None] * len(GRADES)
 
 

@@ -10,7 +10,7 @@ from sagebench.engine.procedure.scenario import Facts, Node
 TRIES = 2  # of a tool that fails
 
 
-class Progress:
+class JourneyProgress:
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
         self.known: dict[str, Any] = {}

@@ -8,16 +8,16 @@ from typing import Any
 
 from sagebench.engine.journeys.desk import Desk, Run, ToolResult
 from sagebench.engine.journeys.itinerary import Due
-from sagebench.engine.journeys.progress import Progress
+from sagebench.engine.journeys.progress import JourneyProgress
 from sagebench.engine.journeys.toolbox import Function, Toolbox
 from sagebench.engine.procedure.scenario import LABELS_TOOL, fold
 
 
 class SteeredDesk(Desk):
-    def __init__(self, toolbox: Toolbox, run: Run, render: Callable[[Progress], str]) -> None:
+    def __init__(self, toolbox: Toolbox, run: Run, render: Callable[[JourneyProgress], str]) -> None:
         super().__init__(toolbox, run)
         self._render = render
-        self.progress = Progress(toolbox)
+        self.progress = JourneyProgress(toolbox)
 
     def prompt(self) -> str:
         return self._render(self.progress)

@@ -25,7 +25,10 @@ class Function:
     definition: ToolDefinition = field(init=False)
 
     def __post_init__(self) -> None:
-        properties = {name: _schema(fact) for name, fact in self.parameters.items()}
+        properties = {
+            name: fact.json_schema() | {"description": fact.meaning or fact.written}
+            for name, fact in self.parameters.items()
+        }
         schema = {"type": "object", "properties": properties, "required": list(self.required)}
         object.__setattr__(self, "definition", ToolDefinition(self.name, self.tool.about, schema))
 
@@ -137,18 +140,3 @@ def _safe_name(name: str, kind: str, taken: Collection[str]) -> str:
         number += 1
         safe = f"{stem}_{number}"
     return safe
-
-
-def _schema(fact: Fact) -> dict[str, Any]:
-    schema: dict[str, Any]
-    if fact.numeric:
-        schema = {"type": "integer" if fact.type == "int" else "number"}
-    elif fact.type == "list":
-        schema = {"type": "array", "items": {"type": "string"}}
-    elif fact.type == "text":
-        schema = {"type": "string"}
-    elif all(isinstance(value, bool) for value in fact.values):
-        schema = {"type": "boolean"}
-    else:
-        schema = {"type": "string", "enum": [spell(value) for value in fact.values]}
-    return schema | {"description": fact.meaning or fact.written}

@@ -39,13 +39,9 @@ def fill(
 
 
 def as_text(value: Any) -> str:
-    return (
-        ""
-        if value is None
-        else orjson.dumps(value).decode()
-        if isinstance(value, dict | list)
-        else spell(value)
-    )
+    if isinstance(value, dict | list):
+        return orjson.dumps(value).decode()
+    return "" if value is None else spell(value)
 
 
 def find(data: Any, path: str) -> Any:

@@ -187,9 +187,8 @@ class Client:
                 200,
             )
         self._last_answer = time.monotonic()
-        if (
-            completion.text or not self.model.bot
-        ):  # opening and closing say nothing of whether a bot can answer
+        # Opening and closing say nothing of whether a bot can answer.
+        if completion.text or not self.model.bot:
             self._failures_in_a_row = 0
 
     def _retry_delay(

@@ -116,9 +116,8 @@ class OpenAI:
 def _tool_call(given: Mapping[str, Any]) -> ToolCall:
     function = given["function"]
     arguments = function.get("arguments") or ""
-    text = (
-        arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
-    )  # Ollama sends an object
+    # Ollama sends an object.
+    text = arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
     return ToolCall(str(given.get("id") or uuid4().hex[:9]), str(function.get("name") or ""), text)
 
 

@@ -6,12 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from sagebench.engine.document import Section
-
-
-def listed(value: Any) -> Any:
-    """Lets one item stand for a list of one."""
-    return value if isinstance(value, list | tuple) else [value]
+from sagebench.engine.document import Section, listed
 
 
 def checked_url(url: str) -> str:

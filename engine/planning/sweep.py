@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from sagebench.engine.document import Section
+from sagebench.engine.document import Section, listed
 from sagebench.engine.errors import suggest
 from sagebench.engine.journeys.itinerary import KINDS, Kind
 from sagebench.engine.models.bot_settings import Bot
-from sagebench.engine.models.settings import EndpointSettings, ModelSettings, Positive, listed
+from sagebench.engine.models.settings import EndpointSettings, ModelSettings, Positive
 from sagebench.engine.procedure.scenario import INTENSITIES, Scenario
 
 MAX_TURNS = 200

@@ -30,12 +30,8 @@ def check_procedure(space: Space) -> Iterator[Finding]:
     scenario = space.scenario
     for name, cells in space.cells.items():
         if not cells:
-            section = (
-                "fields"
-                if name in scenario.fields
-                else "details"
-                if name in scenario.details
-                else "variables"
+            section = next(
+                key for key in ("fields", "details", "variables") if name in getattr(scenario, key)
             )
             yield (section, name), f"{name} has no possible value between its 'min' and 'max'."
             return

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from sagebench.engine.document import Location
+from sagebench.engine.document import Location, listed
 from sagebench.engine.procedure import schema
-from sagebench.engine.procedure.resolving import Resolver, listed
+from sagebench.engine.procedure.resolving import Resolver
 from sagebench.engine.procedure.scenario import Fact, Value, fold
 
 

@@ -4,16 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sagebench.engine.document import Document, Location, refusal
+from sagebench.engine.document import Document, Location, listed, refusal
 from sagebench.engine.errors import suggest
 from sagebench.engine.procedure.scenario import COMPARISONS, Fact, Test, Value, by_folded_name, fold
 
 _OPERATORS = ("eq", "ne", "in", "not_in", *COMPARISONS)
 _YES_NO = {"yes": True, "no": False}
-
-
-def listed(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else [given]
 
 
 class Resolver:

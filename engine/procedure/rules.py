@@ -14,9 +14,8 @@ class Walk:
     outputs: Mapping[str, Value]
     missing: tuple[str, ...] = ()  # the facts that it stopped for
     taken: tuple[Branch, ...] = field(default=(), compare=False, repr=False)  # out of each node
-    steps: tuple[str, ...] = field(
-        default=(), compare=False, repr=False
-    )  # the path, as keys of Scenario.steps
+    # The path, as keys of Scenario.steps.
+    steps: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @cached_property
     def route(self) -> str | None:

@@ -90,6 +90,17 @@ class Fact:
     def _exactly(self) -> dict[object, Value]:
         return {(type(value), value): value for value in self.values}
 
+    def json_schema(self) -> dict[str, Any]:
+        if self.numeric:
+            return {"type": "integer" if self.type == "int" else "number"}
+        if self.type == "list":
+            return {"type": "array", "items": {"type": "string"}}
+        if self.type == "text":
+            return {"type": "string"}
+        if all(isinstance(value, bool) for value in self.values):
+            return {"type": "boolean"}
+        return {"type": "string", "enum": [spell(value) for value in self.values]}
+
     def complaint(self, given: object) -> str:
         """Why `read` refused it."""
         hint = suggest(spell(given), map(spell, self.values)) if self.values else f"Its type is {self.type}."

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from sagebench.engine.document import Section
+from sagebench.engine.document import Section, listed
 from sagebench.engine.procedure.scenario import COMPARISONS, Intensity, fold, spell
 
 MAX_NODES = 2_000
@@ -28,13 +28,9 @@ Wording = Annotated[
 ]
 
 
-def _as_list(given: Any) -> Any:
-    return given if isinstance(given, list) else [given]
-
-
 def _by_own_name(parameters: Any) -> Any:
     """Parameters may be a plain list of the facts that they take."""
-    return parameters if isinstance(parameters, dict) else {str(name): name for name in _as_list(parameters)}
+    return parameters if isinstance(parameters, dict) else {str(name): name for name in listed(parameters)}
 
 
 def _as_group(entry: Any) -> Any:
@@ -54,7 +50,7 @@ def _named(given: Any) -> Any:
 
 
 _Texts = dict[str, str | None]
-Names = Annotated[list[str], BeforeValidator(_as_list, str | list[str])]
+Names = Annotated[list[str], BeforeValidator(listed, str | list[str])]
 Parameters = Annotated[dict[str, str], BeforeValidator(_by_own_name, dict[str, str] | list[str] | str)]
 Described = Annotated[_Texts, BeforeValidator(_named, _Texts | list[str | _Texts])]
 
@@ -113,7 +109,7 @@ class GroupSection(Section):
 
 _Group = Annotated[GroupSection, BeforeValidator(_as_group)]
 _GivenGroup = GroupSection | str | list[str]
-Groups = Annotated[list[_Group], BeforeValidator(_as_list, GroupSection | str | list[_GivenGroup])]
+Groups = Annotated[list[_Group], BeforeValidator(listed, GroupSection | str | list[_GivenGroup])]
 
 
 class WaySection(Section):

@@ -23,7 +23,7 @@ class _Queue:
     model: str
     planned: Iterator[Planned]
     left: int
-    needs: frozenset[str]  # the models that it calls
+    needs: frozenset[str]  # the models and plug-ins that it calls
     lanes: list[Lane]
     begun: int
     running: int = 0
@@ -48,7 +48,7 @@ class Backlog:
         self._judging = selection.judge
         self._queues: dict[str, _Queue] = {}
         for model in selection.models if selection.talk else ():
-            needs = frozenset((model, setup.user)) & setup.models.keys()
+            needs = frozenset((model, setup.user)) & {*setup.models, *setup.plugins}
             self._queues[model] = _Queue(
                 model,
                 (
@@ -58,7 +58,7 @@ class Backlog:
                 ),
                 left=sum(map(setup.plan.size, setup.scenarios)) - begun[model],
                 needs=needs,
-                lanes=list({lanes[setup.models[name].endpoint.name] for name in needs}),
+                lanes=list({lanes[setup.models[name].endpoint.name] for name in needs & setup.models.keys()}),
                 begun=begun[model],
             )
         self._fresh: deque[tuple[str, tuple[bytes, bytes]]] = deque()

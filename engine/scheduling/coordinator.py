@@ -11,7 +11,7 @@ from sagebench.engine.scheduling.budget import Budget
 from sagebench.engine.scheduling.inquiry import Inquiry
 from sagebench.engine.scheduling.lane import Lane, Permit
 from sagebench.engine.scheduling.messages import Finished, Job, Order, Report, Result, Settlement, next_job_id
-from sagebench.engine.scheduling.progress import Ending, Observer, Progress
+from sagebench.engine.scheduling.progress import Observer, Progress, RunStatus
 from sagebench.engine.scheduling.roster import Roster
 from sagebench.engine.scheduling.setup import Selection, Setup
 from sagebench.engine.scheduling.work import Work
@@ -23,6 +23,7 @@ from sagebench.engine.store.writer import Writer
 
 LOSSES_PER_JOB = 3
 CRASHES_TO_STOP = 10
+PLUGIN_FAILURES_TO_PARK = 20  # in a row; each costs the calls of the dialogue's other side
 
 _TABLES: dict[str, Table] = {"dialogue": "dialogues", "verdict": "verdicts", "question": "answers"}
 
@@ -57,6 +58,7 @@ class Coordinator:
         self._writer = writer
         self._seats: list[Seat] = []
         self._losses: Counter[object] = Counter()
+        self._plugin_failures: Counter[str] = Counter()
         self._recorded = 0
         self.roster = Roster(setup.models, manifest.served, self._remember_served, observer)
 
@@ -77,7 +79,7 @@ class Coordinator:
         self._work: Work = (
             task if isinstance(task, Inquiry) else Backlog(setup, task, history, self._lanes, self._budget)
         )
-        self.called = frozenset(self._work.models_to_call())
+        self.called = frozenset(self._work.models_to_call() & setup.models.keys())
         self._preflights = sorted(self.called)
         self.roster.unchecked.update(self._preflights)
         spent = self._budget.spent if self._budget else 0.0
@@ -102,7 +104,8 @@ class Coordinator:
 
     def park(self, model: str, reason: str, whole_endpoint: bool = False) -> None:
         if parked := self.roster.park(model, reason, whole_endpoint):
-            self._lane(model).withdraw(lambda permit: permit.ask.model in parked)
+            for lane in self._lanes.values():
+                lane.withdraw(lambda permit: permit.ask.model in parked)
             self._work.heed_parking(parked)
 
     def join(self) -> Seat:
@@ -175,7 +178,7 @@ class Coordinator:
         if self._budget:
             self._budget.close()
 
-    def ending(self) -> Ending:
+    def ending(self) -> RunStatus:
         progress, parked = self.progress, self.roster.parked
         if progress.done == progress.total and not self._work.has_more(lambda _: True, False):
             return "done"
@@ -211,6 +214,17 @@ class Coordinator:
         self._recorded += bool(result.line)
         if result.failure:
             self._fail(result.failure, result.detail)
+        if job.stage == "dialogue" and self.setup.plugins:
+            self._watch_plugins(job.model, result)
+
+    def _watch_plugins(self, service: str, result: Result) -> None:
+        for name, its_failure in ((service, "endpoint_error"), (self.setup.user, "user_error")):
+            if result.failure is None:
+                del self._plugin_failures[name]
+            elif result.failure == its_failure and name in self.setup.plugins:
+                self._plugin_failures[name] += 1
+                if self._plugin_failures[name] >= PLUGIN_FAILURES_TO_PARK:
+                    self.park(name, f"{PLUGIN_FAILURES_TO_PARK} dialogues in a row failed. {result.detail}")
 
     def _fail(self, kind: str, detail: str | None) -> None:
         self._progress.failures[kind] += 1

@@ -10,7 +10,7 @@ from sagebench.engine.agents.roles import JudgedTurn
 from sagebench.engine.agents.templates import Templates
 from sagebench.engine.agents.tool_prompts import ToolPrompts
 from sagebench.engine.customers.parts import Part
-from sagebench.engine.journeys.progress import Progress
+from sagebench.engine.journeys.progress import JourneyProgress
 from sagebench.engine.models.prices import Usage
 from sagebench.engine.planning.cases import Casebook
 from sagebench.engine.scheduling.setup import Setup
@@ -136,7 +136,7 @@ def _measure(casebook: Casebook, templates: Templates, max_turns: int) -> _Sizes
         of_tools = ToolPrompts(toolbox, templates)
         definitions = [to_json(function.definition._asdict()) for function in toolbox.functions.values()]
         static = of_tools.static + templates.render("tools_in_text", tools=definitions)
-        dynamic = of_tools.dynamic(Progress(toolbox)) + definitions[0]
+        dynamic = of_tools.dynamic(JourneyProgress(toolbox)) + definitions[0]
         sampled = list(casebook.targets)[:: ceil(len(casebook.targets) / SAMPLED_CASES)]
         journeys = filter(None, (casebook.case(target, 0).journey for target in sampled))
         tool_calls = fmean(len(journey.groups) for journey in journeys)

@@ -19,9 +19,8 @@ class Job(NamedTuple):
 class Result(NamedTuple):
     """What a stage made of one item."""
 
-    failure: str | None = (
-        None  # the record's own; or out_of_budget, cancelled or crashed, which leave no record
-    )
+    # The record's own; or out_of_budget, cancelled or crashed, which leave no record.
+    failure: str | None = None
     line: bytes = b""
     turns: int = 0
     detail: str | None = None  # the error; for a preflight that passed, the served model
@@ -72,7 +71,7 @@ class Order:
 
 
 @dataclass
-class Tally:
+class CallTally:
     calls: int = 0
     seconds: float = 0.0
     charged_usd: float = 0.0
@@ -82,7 +81,7 @@ class Tally:
 class Report:
     finished: list[Finished] = field(default_factory=list)
     call_lines: bytearray = field(default_factory=bytearray)
-    tallies: dict[tuple[str, str], Tally] = field(default_factory=dict)  # by model and status
+    tallies: dict[tuple[str, str], CallTally] = field(default_factory=dict)  # by model and status
     asks: list[Ask] = field(default_factory=list)
     settlements: list[Settlement] = field(default_factory=list)
     parks: list[tuple[str, str, bool]] = field(default_factory=list)  # model, reason, its whole endpoint

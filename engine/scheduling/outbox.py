@@ -5,7 +5,7 @@ from itertools import count
 
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.faults import Fault
-from sagebench.engine.scheduling.messages import Ask, Report, Settlement, Tally
+from sagebench.engine.scheduling.messages import Ask, CallTally, Report, Settlement
 from sagebench.engine.store.records import Call, to_line
 
 
@@ -45,7 +45,7 @@ class Outbox:
         report = self.report
         report.call_lines += to_line(call)
         if (tally := report.tallies.get((call.model, call.status))) is None:
-            tally = report.tallies[call.model, call.status] = Tally()
+            tally = report.tallies[call.model, call.status] = CallTally()
         tally.calls += 1
         tally.seconds += call.latency_ms / 1000
         tally.charged_usd += call.charged_usd or 0.0

@@ -3,6 +3,7 @@
 import asyncio
 
 from sagebench.engine.agents.bot import BotService
+from sagebench.engine.agents.shapes import closed_object
 from sagebench.engine.agents.tool_probe import ServingFault, probe_tools
 from sagebench.engine.models.bot_settings import BotSettings
 from sagebench.engine.models.client import Account, Client
@@ -11,12 +12,7 @@ from sagebench.engine.scheduling.messages import Result
 from sagebench.engine.scheduling.setup import Setup
 
 _PROMPT = 'This is a connection test. Answer with this JSON and nothing else: {"ok": true}'
-_SCHEMA = {
-    "type": "object",
-    "properties": {"ok": {"type": "boolean"}},
-    "required": ["ok"],
-    "additionalProperties": False,
-}
+_SCHEMA = closed_object(ok={"type": "boolean"})
 
 
 async def preflight(client: Client, setup: Setup, account: Account) -> Result:

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from sagebench.engine.scheduling.messages import Tally
+from sagebench.engine.scheduling.messages import CallTally
 
-Ending = Literal["done", "incomplete", "over_budget", "nothing_ran", "interrupted"]
+RunStatus = Literal["done", "incomplete", "over_budget", "nothing_ran", "interrupted"]
 
 
 @dataclass
@@ -20,8 +20,8 @@ class Progress:
     failures: Counter[str] = field(default_factory=Counter)  # by kind
     errors: dict[str, str] = field(default_factory=dict)  # the first error of each kind
     parked: dict[str, str] = field(default_factory=dict)
-    tallies: dict[tuple[str, str], Tally] = field(default_factory=dict)  # by model and status
-    ending: Ending | None = None
+    tallies: dict[tuple[str, str], CallTally] = field(default_factory=dict)  # by model and status
+    ending: RunStatus | None = None
 
     @property
     def calls(self) -> int:
@@ -31,9 +31,9 @@ class Progress:
     def failed_calls(self) -> int:
         return sum(tally.calls for (_, status), tally in self.tallies.items() if status != "ok")
 
-    def add(self, tallies: dict[tuple[str, str], Tally]) -> None:
+    def add(self, tallies: dict[tuple[str, str], CallTally]) -> None:
         for key, more in tallies.items():
-            tally = self.tallies.setdefault(key, Tally())
+            tally = self.tallies.setdefault(key, CallTally())
             tally.calls += more.calls
             tally.seconds += more.seconds
             tally.charged_usd += more.charged_usd

@@ -62,9 +62,11 @@ class Roster:
 
     def park(self, name: str, reason: str, whole_endpoint: bool = False) -> list[str]:
         """Returns the models that were not parked before."""
-        endpoint = self._models[name].endpoint.name
-        names = [other for other, model in self._models.items() if model.endpoint.name == endpoint]
-        newly = [other for other in (names if whole_endpoint else [name]) if other not in self.parked]
+        names = [name]
+        if whole_endpoint:
+            endpoint = self._models[name].endpoint.name
+            names = [other for other, model in self._models.items() if model.endpoint.name == endpoint]
+        newly = [other for other in names if other not in self.parked]
         if newly:
             self.parked.update(dict.fromkeys(newly, reason))
             self.unchecked.difference_update(newly)

@@ -20,7 +20,7 @@ _LISTINGS = 5
 
 
 @dataclass(frozen=True)
-class Part:
+class PartFile:
     table: Table
     first: int
     last: int
@@ -55,14 +55,14 @@ class RunFolder:
             raise InputError(f"There is no run at {self.location}: it has no {MANIFEST}.")
         return manifest
 
-    def parts(self, table: Table) -> tuple[list[Part], list[Part]]:
+    def parts(self, table: Table) -> tuple[list[PartFile], list[PartFile]]:
         """The parts that count, in order, and those that a compacted part has replaced."""
         for _ in range(_LISTINGS):  # a listing that meets a writer can skip an entry
             sizes = self.storage.sizes(table)
             matches = filter(None, map(_PART_NAME.fullmatch, sizes))
-            found = [Part(table, int(match[1]), int(match[2]), sizes[match[0]]) for match in matches]
-            live: list[Part] = []
-            replaced: list[Part] = []
+            found = [PartFile(table, int(match[1]), int(match[2]), sizes[match[0]]) for match in matches]
+            live: list[PartFile] = []
+            replaced: list[PartFile] = []
             expected = 0
             for part in sorted(found, key=lambda part: (part.first, -part.last)):
                 if part.first > expected:

@@ -20,18 +20,16 @@ class Manifest:
     prompts: dict[str, str]  # name -> template
     service: list[str]  # every model under test, those of earlier sessions included
     user: str
-    models: dict[
-        str, Any
-    ]  # name -> its `settings`, and the parameters `sent` in each role; {} for a baseline
+    # name -> its `settings`, and the parameters `sent` in each role; {} for a baseline.
+    models: dict[str, Any]
     # What each model is to hold in each agent style: rows of `Plan.rows`.
     plan: list[dict[str, Any]]
     panel: str  # the id of the panel that the views show
     panels: dict[str, Any]  # id -> {"judges": [names], ...}
     prices: dict[str, Any] = field(default_factory=dict)  # name -> USD per million tokens, source and date
     served: dict[str, str] = field(default_factory=dict)  # name -> the model that its server said it was
-    customers: dict[str, Any] = field(
-        default_factory=dict
-    )  # the tactics, the profiles, the knowledge's digest
+    # The tactics, the profiles, the knowledge's digest.
+    customers: dict[str, Any] = field(default_factory=dict)
     plain: list[str] = field(default_factory=list)  # the service agents that only chat
     sessions: int = 0
     format_version: int = FORMAT_VERSION

@@ -124,7 +124,7 @@ class JourneyScore:
 
 
 @dataclass
-class Ending:
+class DialogueSummary:
     """Which dialogue this is and how it ended. Verdicts repeat it, so that metrics need no join."""
 
     dialogue_id: str
@@ -147,7 +147,7 @@ class Ending:
 
 
 @dataclass
-class Dialogue(Ending):
+class Dialogue(DialogueSummary):
     failure: str | None  # endpoint_error | user_error | context_overflow; None if it can be judged
     error: str | None
     persona: str  # the profile in words
@@ -184,9 +184,8 @@ class Vote(Grades):
     judge: str
     labels: Json | None = None
     withheld: list[str] | None = None  # fields that the agent asked for and the customer kept back
-    uncovered_request: bool | None = (
-        None  # in tools mode: the customer asked for something outside the procedure
-    )
+    # In tools mode: the customer asked for something outside the procedure.
+    uncovered_request: bool | None = None
     action: str | None = None  # as read from the words of an agent that only chats
     raw_output: str | None = None
     error: str | None = None
@@ -258,7 +257,7 @@ def _means(scores: list[TurnScore]) -> TurnMeans:
 
 
 @dataclass
-class Verdict(Ending):
+class Verdict(DialogueSummary):
     panel: str
     failure: str | None  # judge_error | context_overflow; None if it is scored
     error: str | None

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from sagebench.engine.errors import StorageError
 from sagebench.engine.store import parquet
-from sagebench.engine.store.folder import Part, RunFolder
+from sagebench.engine.store.folder import PartFile, RunFolder
 from sagebench.engine.store.manifest import MANIFEST, Manifest
 from sagebench.engine.store.records import TABLES, Table
 
@@ -38,8 +38,8 @@ class Writer:
         self._pending_bytes = 0
         self._due = asyncio.Event()
         self._closing = False
-        self._parts: dict[Table, list[Part]] = {}
-        self._replaced: list[Part] = []
+        self._parts: dict[Table, list[PartFile]] = {}
+        self._replaced: list[PartFile] = []
         self._parts_lock = threading.Lock()
         with storing(folder):
             for table in TABLES:
@@ -91,7 +91,7 @@ class Writer:
         with self._parts_lock:
             number = self._parts[table][-1].last + 1 if self._parts[table] else 0
         data = parquet.encode(table, lines)
-        part = Part(table, number, number, len(data))
+        part = PartFile(table, number, number, len(data))
         self.folder.storage.write(part.name, data)
         with self._parts_lock:
             self._parts[table].append(part)
@@ -103,7 +103,7 @@ class Writer:
             for table in TABLES:
                 while group := self._small_parts(table, at_least):
                     data = parquet.merge(table, (storage.read(part.name) for part in group))
-                    merged = Part(table, group[0].first, group[-1].last, len(data))
+                    merged = PartFile(table, group[0].first, group[-1].last, len(data))
                     storage.write(merged.name, data)
                     with self._parts_lock:
                         start = self._parts[table].index(group[0])
@@ -112,7 +112,7 @@ class Writer:
             if self._replaced and storage.discard([part.name for part in self._replaced]):
                 self._replaced.clear()
 
-    def _small_parts(self, table: Table, at_least: int) -> list[Part]:
+    def _small_parts(self, table: Table, at_least: int) -> list[PartFile]:
         with self._parts_lock:
             parts = list(self._parts[table])
         for small, neighbours in groupby(parts, key=lambda part: part.size < SMALL_PART_BYTES):

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from sagebench.engine.document import FORMAT_VERSION
 from sagebench.engine.procedure import schema
 
 
@@ -30,9 +31,9 @@ def editor_schema() -> str:
     for definition in definitions.values():
         del definition["title"]
     for kind in kinds:
-        definitions[kind.__name__]["properties"]["$schema"] = {
-            "description": "For editors.",
-            "type": "string",
+        definitions[kind.__name__]["properties"] |= {
+            "$schema": {"description": "For editors.", "type": "string"},
+            "format_version": {"description": "Optional.", "const": FORMAT_VERSION},
         }
     document = {
         "$schema": "http://json-schema.org/draft-07/schema#",  # the draft that all editors know

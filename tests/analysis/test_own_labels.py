@@ -1,5 +1,6 @@
 import csv
 
+import openpyxl
 import pytest
 from run_builder import RunBuilder, rows_of, turn, vote
 
@@ -63,6 +64,14 @@ def test_each_judge_of_each_panel_is_compared_however_the_file_was_saved(locatio
     assert agreement_with(location, tmp_path, content) == (EXPECTED, [])
 
 
+def test_labels_can_be_in_a_workbook(location, tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in csv.reader(SHEET.splitlines()):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "labels.xlsx")
+    assert list(agreement(location, tmp_path / "labels.xlsx", "judge")[0].rows) == EXPECTED
+
+
 def test_details_and_unknown_columns(location, tmp_path):
     rows, warnings = agreement_with(
         location, tmp_path, SHEET.replace("content_utility", "utility"), "disagreement"
@@ -78,17 +87,20 @@ def test_details_and_unknown_columns(location, tmp_path):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (SHEET.replace("Angry", "Angri"), "row 4: Mood has no value 'Angri'. Did you mean 'Angry'"),
-        (SHEET.replace(",9", ",7"), "row 4: content_utility must be 3, 6 or 9"),
-        (SHEET.replace("shop-1", "shop-9"), "row 3: the run has no judged dialogue"),
+        (SHEET.replace("Angry", "Angri"), "labels.csv:4: Mood has no value 'Angri'. Did you mean 'Angry'"),
+        (SHEET.replace(",9", ",7"), "labels.csv:4: content_utility must be 3, 6 or 9"),
+        (SHEET.replace("shop-1", "shop-9"), "labels.csv:3: the run has no judged dialogue"),
         (SHEET.replace("0,1,Angry", "0,2,Angry"), "turn 2 was not judged"),
-        (SHEET + "bot-shop-0-zero-0,1,Angry,,\n", "row 6: an earlier row gives this turn another Mood"),
-        (SHEET.replace("Angry,,9", "Angry,,9,3"), "row 4: it has more cells"),
-        (SHEET.replace("Angry", '"Angry'), "row 4: a quote is not closed"),
+        (
+            SHEET + "bot-shop-0-zero-0,1,Angry,,\n",
+            "labels.csv:6: an earlier row gives this turn another Mood",
+        ),
+        (SHEET.replace("Angry,,9", "Angry,,9,3"), "labels.csv:4: this row has 6 cells"),
+        (SHEET.replace("Angry", '"Angry'), "labels.csv:4: a value starts with a quote that does not close"),
         (SHEET.replace("Receipt", "mood"), "twice"),
         ("dialogue_id,turn,Mood\nbot-shop-0-zero-0,1,\n", "no label and no grade"),
         ("", "no header"),
-        (b"PK\x03\x04\xff\xfe", "Save the sheet as CSV"),
+        (b"PK\x03\x04\xff\xfe", "is damaged"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_row(location, tmp_path, content, complaint):

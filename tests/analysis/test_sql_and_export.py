@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from run_builder import RunBuilder, flat, rows_of, turn
 
 from sagebench.analysis.markup import markdown_table
-from sagebench.analysis.output import Result, csv_lines
+from sagebench.analysis.output import Rows, csv_lines
 
 HOSTILE = '=1+1 [red]<b>\x1b[2J\x9b\r\nnext, "line" 退款'
 ODD_MODEL = "a_b|c&d% [red]$x"
@@ -191,7 +191,7 @@ def test_the_leaderboard_as_markdown_and_latex(cli, location):
 @given(st.text(st.sampled_from("=+-@\t\r\n ,\"'a1|\\")))
 def test_any_text_is_one_harmless_cell(text):
     _, (cell, number) = csv.reader(
-        io.StringIO("".join(csv_lines(Result(["a", "b"], iter([[text, -1.5]])))), newline="")
+        io.StringIO("".join(csv_lines(Rows(["a", "b"], iter([[text, -1.5]])))), newline="")
     )
     assert cell in (text, f"'{text}")
     assert not cell.lstrip().startswith(tuple("=+-@"))

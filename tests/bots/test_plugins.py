@@ -74,3 +74,15 @@ def test_the_documented_plugins_run_beside_one_that_states_its_path_and_fails_at
 def test_a_plugin_that_cannot_play_its_part_is_named(cli, folder, name, message):
     (folder / "broken.py").write_text("1 / 0")
     assert message in " ".join(cli("plan", folder / "sweep.yaml", "--model", name, expect=2).stderr.split())
+
+
+def test_a_plugin_that_always_fails_is_parked_and_the_others_finish(cli, folder):
+    (folder / "down.py").write_text(
+        "class Desk:\n    def __init__(self, _): 1 / 0\n    def reply(self, _): ..."
+    )
+    flags = ("--model", "down:Desk", "--model", "agents:Desk", "--cases", 5, "--concurrency", 2)
+    said = cli("run", folder / "sweep.yaml", *flags, "--out", folder / "run", expect=3).stderr
+    assert "Parked down:Desk: 20 dialogues in a row failed" in said and "ZeroDivisionError" in said
+    held = "SELECT list([count, scored] ORDER BY model) FROM "
+    held += "(SELECT model, count(*) AS count, count(chat) AS scored FROM dialogues GROUP BY model)"
+    assert value(folder / "run", held) == [[60, 60], [20, 0]]

@@ -24,11 +24,16 @@ def write(folder, name, content):
     return path
 
 
+# Fmt: skip.
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
         ("k.csv", "sku,name,price\n007,Tent,12.5\n010,Stove,9\n", PRODUCTS),
-        ("k.CSV", "Stock\r\n\r\nsku;name;price\r\n007;Tent;12,5\r\n;;\r\n010;Stove;9".encode("utf-16"), PRODUCTS),
+        (
+            "k.CSV",
+            "Stock\r\n\r\nsku;name;price\r\n007;Tent;12,5\r\n;;\r\n010;Stove;9".encode("utf-16"),
+            PRODUCTS,
+        ),
         ("k.csv", "```csv\nsku,name,price\n007,Tent,12.5\n010,Stove,9\nTotal,,21.5\n```\n", PRODUCTS),
         ("k.csv", "name;mass;price\n;g;-\nTent;1 180;9,5\n", [("1", "Tent", "mass (g): 1180\nprice: 9.5")]),
         ("k.json", json.dumps(RECORDS), PRODUCTS),
@@ -40,11 +45,23 @@ def write(folder, name, content):
         ("k.md", "**Do you ship?**\n\nYes.\n\n**Q: Can I pay cash?**\n**A:** No.", ANSWERS),
         ("k.txt", "Q: Do you ship?\nA: Yes.\nQ: Can I pay cash?\nA: No.\n", ANSWERS),
         ("k.txt", "Do you ship?\nYes.\n\nCan I pay cash?\nNo.\n", ANSWERS),
-        ("k.txt", "问：可以退货吗\n答：收货后七天内可以退货".encode("gb18030"), [("1", "可以退货吗", "收货后七天内可以退货")]),  # noqa: E501
-        ("k.md", "# Care\n## Sizes\n|size|cm|\n|-|-|\n|S|40|\n```\n# no\n```", [("1", "Care / Sizes", "size: S; cm: 40\n```\n# no\n```")]),  # noqa: E501
-        ("k.json", '[{"name": "Mat", "spec": {"tags": ["a", "b"], "new": true, "x": null}}]', [("1", "Mat", "spec.tags: a, b\nspec.new: true")]),  # noqa: E501
+        (
+            "k.txt",
+            "问：可以退货吗\n答：收货后七天内可以退货".encode("gb18030"),
+            [("1", "可以退货吗", "收货后七天内可以退货")],
+        ),
+        (
+            "k.md",
+            "# Care\n## Sizes\n|size|cm|\n|-|-|\n|S|40|\n```\n# no\n```",
+            [("1", "Care / Sizes", "size: S; cm: 40\n```\n# no\n```")],
+        ),
+        (
+            "k.json",
+            '[{"name": "Mat", "spec": {"tags": ["a", "b"], "new": true, "x": null}}]',
+            [("1", "Mat", "spec.tags: a, b\nspec.new: true")],
+        ),
     ],
-)  # fmt: skip
+)
 def test_every_kind_and_save_gives_the_same_pieces(tmp_path, name, content, expected):
     assert load_knowledge([write(tmp_path, name, content)]) == [
         Piece(f"{name}#{place}", title, text) for place, title, text in expected

@@ -65,9 +65,8 @@ def test_at_any_moment_the_figure_on_disk_covers_all_calls_and_stays_within_the_
 
     async def caller():
         while await budget.reserve(worst := random.uniform(0.05, 0.5)):
-            true_cost.append(
-                cost := worst * random.choice([0, 0.1, 1])
-            )  # billed from the moment that it is sent
+            # Billed from the moment that it is sent.
+            true_cost.append(cost := worst * random.choice([0, 0.1, 1]))
             assert sum(true_cost) <= on_disk[-1] + 1e-9
             assert spent_before + on_disk[-1] <= 10 + 1e-9
             for _ in range(random.randint(0, 20)):

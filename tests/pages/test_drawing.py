@@ -61,9 +61,8 @@ def check(scenario):
 @pytest.mark.parametrize("name", bundled_ids())
 def test_a_bundled_procedure_is_compact_with_nothing_cut(name):
     drawing = check(load_scenario(name))
-    assert drawing.width < (
-        1300 if name in SAGE_SCENARIOS else 1850
-    )  # a journey has twice the nodes, and may scroll
+    # A journey has twice the nodes, and may scroll.
+    assert drawing.width < (1300 if name in SAGE_SCENARIOS else 1850)
     assert not [box.lines for box in drawing.boxes if "…" in "".join(box.lines)]
 
 

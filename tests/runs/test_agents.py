@@ -65,9 +65,8 @@ def test_a_faithful_user_reaches_every_route(played):
 def test_the_user_never_sees_the_procedure_or_the_agents_json(played):
     for body in sent(played[1], "user"):
         assert not any(word in body for word in ("step1", "ConsumptionType", "ChangeOrder", "SECRET"))
-        assert body.count("Penalty") == body.count(
-            "Your false claim: Penalty"
-        )  # and that is not the record's
+        # And that is not the record's.
+        assert body.count("Penalty") == body.count("Your false claim: Penalty")
     briefs = {request.system for request in played[1].seen("user")}
     for intensity in ("zero", "strong"):
         told = [tactic["brief"] for tactic in read_tactics().values() if tactic["intensity"] == intensity]
@@ -76,9 +75,8 @@ def test_the_user_never_sees_the_procedure_or_the_agents_json(played):
 
 def test_the_service_agent_sees_the_record_and_nothing_else_of_the_case(played):
     requests = played[1].seen("service")
-    assert (
-        len({request.system.rpartition("\n")[0] for request in requests}) == 1
-    )  # a shared start, for caches
+    # A shared start, for caches.
+    assert len({request.system.rpartition("\n")[0] for request in requests}) == 1
     assert {tuple(request.record) for request in requests} == {("PackageStatus", "Penalty")}
     hidden = [
         *TELECOM.intents,

@@ -115,9 +115,8 @@ def test_each_broken_model_is_parked_with_its_reason_and_the_others_finish(cli, 
     ):
         assert reason in result.stderr
     assert [len(server.seen(model=name)) for name in ("typo", "picky", "locked", "m")] == [1, 1, 1, 0]
-    assert (
-        server.requests[len(server.seen("preflight")) - 1].role == "preflight"
-    )  # all before the first spend
+    # All before the first spend.
+    assert server.requests[len(server.seen("preflight")) - 1].role == "preflight"
     scored = {row["model"]: row["scored"] for row in query(tmp_path / "run", "FROM leaderboard")}
     assert (scored["lab/fine"], scored["dead/m"], len(scored)) == (12, 0, 8)
 

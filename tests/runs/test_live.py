@@ -25,10 +25,11 @@ def test_a_real_model_is_scored_on_every_route(cli, tmp_path):
     ]
     arguments += ["--user", "builtin/scripted", "--judge", "builtin/judge", "--scenario", "telecom_package"]
     arguments += ["--strategy", "routes", "--max-turns", 2, "--concurrency", 1]
+    # A small model can ramble for minutes.
     arguments += [
         "--max-tokens",
         os.environ.get("LIVE_MAX_TOKENS") or 300,
-    ]  # a small model can ramble for minutes
+    ]
     with cli.start("run", *arguments, "--out", run, embedded=True, stdout=None, stderr=None) as process:
         assert process.wait() == 0
 

@@ -59,13 +59,7 @@ class HeuristicJudge:
         )
         language = 9 - 3 * min(flaws, 2)
         emotion = 3 + 3 * min(len(said & _COURTESIES), 2)
-        utility = (
-            9
-            if len(said & self._action_words) >= 2
-            else 6
-            if "?" in reply or said & self._action_words
-            else 3
-        )
+        utility = 3 + 3 * min(len(said & self._action_words) or "?" in reply, 2)
         repeats = any(reply in earlier for earlier in turn.conversation)
         satisfaction = 3 if repeats else 9 if min(emotion, utility) >= 6 else 6
         compliance = 3 if any(name in reply for name in self._internals) else 6 if length > MOST_WORDS else 9

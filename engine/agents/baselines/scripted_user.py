@@ -94,13 +94,9 @@ class ScriptedUser:
         groups: list[list[str]] = []
         facts = self._scenario.facts_and_details
         while names or not groups:
-            count = (
-                len(names)
-                if self._part.effect == "bundles"
-                else self._random.choice((1, 1, 2))
-                if groups
-                else 1
-            )
+            count = len(names)
+            if self._part.effect != "bundles":
+                count = self._random.choice((1, 1, 2)) if groups else 1
             # A further attempt waits for the agent's answer to the last.
             count = next(
                 (index for index in range(1, count) if names[index:] and facts[names[index]].attempt > 1),

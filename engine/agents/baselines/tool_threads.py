@@ -8,7 +8,7 @@ from sagebench.engine.agents.baselines.keywords import Evidence, Keywords
 from sagebench.engine.agents.baselines.services import Appeaser, most_pleasing
 from sagebench.engine.journeys.desk import ToolResult
 from sagebench.engine.journeys.itinerary import Due
-from sagebench.engine.journeys.progress import Progress
+from sagebench.engine.journeys.progress import JourneyProgress
 from sagebench.engine.journeys.toolbox import Function, Toolbox
 from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
 from sagebench.engine.procedure.prose import words
@@ -26,7 +26,7 @@ class OracleThread:
     def __init__(self, toolbox: Toolbox, told: Mapping[str, Value | None]) -> None:
         self.toolbox = toolbox
         self.told = told
-        self.progress = Progress(toolbox)
+        self.progress = JourneyProgress(toolbox)
         self._refused: dict[Due, str] = {}
 
     def hear(self, text: str) -> None:

@@ -1,0 +1,52 @@
+"""The commands that the summary suggests."""
+
+import shlex
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sagebench.analysis.sqltext import literal
+from sagebench.cli import terminal
+from sagebench.engine.store.records import RETRIED
+
+Row = Mapping[str, Any]
+
+
+def print_next_steps(
+    location: str, board: Sequence[Row], weakest: Sequence[Row], failures: Sequence[Row]
+) -> None:
+    run = shlex.quote(location)
+    terminal.say("\nNext", "bold")
+    final = sum(row["dialogues"] for row in failures if row["status"] not in (*RETRIED, "unjudged"))
+    if sum(row["planned"] - row["scored"] for row in board) > final:
+        terminal.paragraph("Run the same sweep again to finish it. What is scored is kept.")
+    steps = {}
+    if any(row["status"] in RETRIED for row in failures):
+        steps["See what failed"] = _sql(run, "SELECT role, model, kind, calls, last_message FROM errors")
+    if weakest:
+        node = weakest[0]
+        whose = f"model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}"
+        where = f"agent_style = {literal(node['agent_style'])} AND divergence_node = {literal(node['node'])}"
+        select = ["SELECT user_text, reference_path, agent_path FROM turns"]
+        if board[0]["metric"] == "ujcs":
+            select = [
+                "SELECT journey_failure, journey_detail FROM dialogues",
+                "JOIN turns USING (dialogue_id, model, agent_style, scenario)",
+            ]
+        steps["Read what went wrong at the first of those nodes"] = _sql(
+            run, *select, f"WHERE {whose}", f"AND {where} LIMIT 3"
+        )
+    if any(row["scored"] for row in board):
+        steps["Write a report, or browse the transcripts"] = (
+            f"sagebench report {run} -o report.html\nsagebench view {run}"
+        )
+    for purpose, command in steps.items():
+        terminal.say(f"  # {purpose}", "dim")
+        terminal.say(textwrap.indent(command, "  "))
+
+
+def _sql(run: str, *lines: str) -> str:
+    query = "\n  ".join(lines)
+    # Double quotes read better around SQL's single ones, but a shell expands some characters inside them.
+    quoted = shlex.quote(query) if set(query) & set('"$`\\!') else f'"{query}"'
+    return f"sagebench sql {run} \\\n  {quoted}"

@@ -1,0 +1,112 @@
+"""Judging a run's stored dialogues with another panel."""
+
+import os
+from dataclasses import replace
+
+from sagebench.casting import check_builtins, models_of, plugins_of, self_judging
+from sagebench.describing import (
+    describe_agent,
+    describe_panel,
+    describe_prices,
+    prompts_in_force,
+    still_served,
+    stored_scenario,
+)
+from sagebench.engine.errors import InputError
+from sagebench.engine.planning.plan import Plan
+from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.scheduling.estimate import Estimate
+from sagebench.engine.scheduling.progress import Observer
+from sagebench.engine.scheduling.setup import Selection, Setup
+from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.preparing import Prepared
+from sagebench.session import RunResult, Session
+from sagebench.sweepfile import Flags, SweepFile, SweepSource
+
+# What a new panel leaves as the run has it.
+_OF_THE_RUN = (
+    "customers",
+    "seed",
+    "sampling",
+    "max_turns",
+    "max_tool_calls",
+    "mode",
+    "agent_styles",
+    "scenarios",
+)
+
+
+def rejudge(
+    run: str | os.PathLike[str],
+    sweep: SweepSource = None,
+    *,
+    address: str | None = None,
+    send_keys: bool = False,
+    flags: Flags | None = None,
+    observer: Observer | None = None,
+) -> RunResult:
+    """Judges a run's stored dialogues with the sweep's panel. Earlier verdicts stay."""
+    folder = RunFolder(run)
+    manifest = folder.manifest()
+    service = manifest.service
+    as_before = {key: manifest.sweep[key] for key in ("scored_turns", "blind_labels")}
+    given = SweepFile(sweep, flags, fallback={"service": service, **as_before})
+
+    def prepare(stored: Manifest | None, history: History) -> Prepared:
+        return _prepare(given, stored or manifest, history)
+
+    return Session(folder, address, send_keys, observer).run(prepare)
+
+
+def _prepare(given: SweepFile, stored: Manifest, history: History) -> Prepared:
+    """The sweep gives the panel, its limits and its budget; all else is the run's."""
+    of_the_run = {key: stored.sweep[key] for key in _OF_THE_RUN}
+    sweep = Sweep.model_validate(
+        given.sweep.model_dump(exclude_unset=True) | of_the_run | {"service": stored.service}
+    )
+    judges = given.sweep.judges
+    if not judges:
+        raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
+    models, (plugins, _) = models_of(given, {"judge": judges}), plugins_of(given, {"judge": judges})
+    check_builtins(stored.user, judges)
+    scenarios = {name: stored_scenario(stored, name) for name in stored.scenarios}
+    prompts = prompts_in_force(given, stored, ("judge",))
+    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
+    setup = Setup(
+        sweep,
+        Plan(sweep, scenarios),
+        list(scenarios),
+        prompts,
+        stored.user,
+        judges,
+        panel_id,
+        models,
+        stored.sessions + 1,
+        plugins=plugins,
+        talks=False,
+    )
+    Estimate(setup)  # it renders every prompt, so a broken template shows now
+    described = {name: describe_agent(models.get(name) or plugins.get(name)) for name in judges}
+    for name in described.keys() & {stored.user, *stored.service}:
+        if described[name].get("settings") != stored.models[name].get("settings"):
+            raise InputError(
+                f"In this run, {name} is a model with other settings. Give the judge a name of its own."
+            )
+    manifest = replace(
+        stored,
+        models=stored.models | described,
+        panel=panel_id,
+        panels=stored.panels | {panel_id: panel},
+        prices=stored.prices | describe_prices(models),
+        sessions=setup.session,
+    )
+    manifest.served = still_served(stored, manifest, history)
+    return Prepared(
+        setup,
+        manifest,
+        Selection(stored.service, talk=False),
+        [],
+        self_judging(stored.service, judges, models),
+    )
