@@ -21,6 +21,7 @@ from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.records import Table
 from sagebench.engine.store.writer import Writer
 
+LONGEST_BURST_S = 0.3
 LOSSES_PER_JOB = 3
 CRASHES_TO_STOP = 10
 PLUGIN_FAILURES_TO_PARK = 20  # in a row; each costs the calls of the dialogue's other side
@@ -143,6 +144,7 @@ class Coordinator:
         if self.cancelled or self.finished:
             seat.order.granted = order.granted  # never sent, so never spent
             return Order(cancel=True)
+        self._prevent_burst(seat, order)
         concurrency = self.setup.sweep.concurrency
         share = ceil(concurrency / len(self._seats))
         free = concurrency - sum(each.load for each in self._seats)
@@ -189,6 +191,20 @@ class Coordinator:
             return "nothing_ran"
         stopped_short = not self.draining and self._work.could_go_on(parked)
         return "over_budget" if self._budget and (self._budget.refused or stopped_short) else "incomplete"
+
+    def _prevent_burst(self, seat: Seat, order: Order) -> None:
+        """A worker that has stalled must not make at once all the calls that were spaced out meanwhile."""
+        if not order.granted:
+            return
+        latest = seat.permits[order.granted[0]].granted_at + LONGEST_BURST_S
+        if seat.permits[order.granted[-1]].granted_at <= latest:
+            return
+        permits, order.granted = [seat.permits[ticket] for ticket in order.granted], []
+        for permit in permits:
+            if (lane := self._lane(permit.ask.model)).paced and permit.granted_at > latest:
+                lane.take_back(seat.permits.pop(permit.ask.ticket))
+            else:
+                order.granted.append(permit.ask.ticket)
 
     def _next_job(self, free: int) -> Job | None:
         while self._preflights:

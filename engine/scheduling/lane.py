@@ -30,6 +30,7 @@ class Permit:
     holder: Any
     tokens: float = 0.0
     withdrawn: bool = False
+    granted_at: float = 0.0
 
 
 class Window:
@@ -120,6 +121,7 @@ class Lane:
             burst = max(1, int(self._rate * PERIOD_S))
             period = burst / self._rate
             self._throttler = Throttler(burst, period, min(period / POLLS_PER_PERIOD, 0.05))
+        self.paced = bool(self._rate or self._tokens)
         self._admitted = 0
         self._admission_end = 0.0
 
@@ -133,6 +135,13 @@ class Lane:
             if not permit.withdrawn and unwanted(permit):
                 permit.withdrawn = True
                 self._answer(permit, False)
+
+    def take_back(self, permit: Permit) -> None:
+        """Queues a granted call again. The turn that it had stays unused."""
+        if self._budget:
+            self._budget.settle(permit.ask.worst_usd, 0.0)
+        self._in_flight -= 1
+        self.ask(permit)
 
     def settle(self, permit: Permit, settlement: Settlement) -> None:
         now, throttled = time.monotonic(), settlement.status == Fault.RATE_LIMITED
@@ -177,6 +186,7 @@ class Lane:
             self._queue.popleft()
             if granted:
                 self._in_flight += 1
+                permit.granted_at = time.monotonic()
             if not permit.withdrawn:
                 self._answer(permit, granted)
 
