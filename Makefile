@@ -30,9 +30,11 @@ browser: dev
 	  || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
 	  || $(BIN)/playwright install chromium
 
-# Much of the suite waits for Ray and for rate limits, so three processes suit two cores.
+# Much of the suite waits for Ray and for rate limits, so three processes suit two cores. It starts the command
+# hundreds of times, which under PYTHONDONTWRITEBYTECODE would compile the source each time.
 test: dev browser
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/python -m compileall -q app analysis cluster engine scenarios
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE] [LIVE_MAX_TOKENS=300]
 test-live: dev

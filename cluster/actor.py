@@ -5,10 +5,12 @@ import os
 import resource
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from sagebench.engine.scheduling.messages import Order, Readiness, Report
-from sagebench.engine.scheduling.setup import Setup
-from sagebench.engine.scheduling.worker import Worker
+
+if TYPE_CHECKING:
+    from sagebench.engine.scheduling.setup import Setup
 
 # With thousands of dialogues alive, the default of 700 has the collector take half of the CPU.
 GC_THRESHOLD = 100_000
@@ -16,11 +18,15 @@ WANTED_OPEN_FILES = (1_048_576, 65_536, 10_240)  # macOS states no hard limit, y
 
 
 class AgentHost:
-    async def start(self, setup: Setup, environment: Mapping[str, str]) -> Readiness:
+    def __init__(self) -> None:
+        gc.set_threshold(GC_THRESHOLD)  # before the engine is imported, which it speeds up too
+
+    async def start(self, setup: "Setup", environment: Mapping[str, str]) -> Readiness:
+        from sagebench.engine.scheduling.worker import Worker
+
         os.environ.update(environment)
         self._worker = Worker(setup, os.environ)
         gc.freeze()
-        gc.set_threshold(GC_THRESHOLD)
         return Readiness(os.uname().nodename, self._worker.unusable, _raise_open_file_limit())
 
     async def exchange(self, order: Order) -> Report:

@@ -105,6 +105,7 @@ def _embedded() -> Iterator[Runtime]:
             "PYTHONUSERBASE": site.getuserbase(),  # packages from `pip install --user` hang on HOME
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
+            "RAY_worker_niceness": "0",  # or a model server on this machine starves the actors that call it
             "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
         }
         with changed_environment(settings):

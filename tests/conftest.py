@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -5,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,9 @@ LAB_KEY = "sk-lab-0123456789abcdef"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# These go first, so that no process is left working alone at the end.
+_LONGEST = ("demo_run", "test_jobs_on_nodes", "test_resume", "test_faults_and_limits", "test_budget")
 
 _HOLD_RAY = """
 import json, sys
@@ -38,6 +43,7 @@ def pytest_configure(config):
     """No test may reach a real provider, cluster or cloud through the developer's own settings."""
     # Started in the background, we would pass an ignored Ctrl-C on to the commands whose Ctrl-C is tested.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(100_000)
     kept = os.environ.get("LIVE_KEY_ENV")
     for name in list(os.environ):
         if (
@@ -52,22 +58,41 @@ def pytest_configure(config):
     }
 
 
+def _group(item):
+    """In a parallel run, tests that share a costly fixture stay in one process, as do those of one file."""
+    return next((name for name in ("demo_run", "tools_run") if name in item.fixturenames), item.path.stem)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In a parallel run, tests that share a costly fixture stay in one process, as do those of one file."""
     for item in items:
-        shared = {"demo_run", "tools_run"} & set(item.fixturenames) or item.path.parent.name == "pages"
-        item.add_marker(pytest.mark.xdist_group("shared-runs" if shared else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    items.sort(key=lambda item: (_group(item) not in _LONGEST, item.path.parent.name == "engine"))
 
 
-@pytest.fixture(scope="session")
-def shared_ray():
-    """The variables that lead to one Ray, started as the product starts it, for all tests."""
+@contextmanager
+def _held_ray():
     environment = os.environ | {"LAB_KEY": LAB_KEY}
     with subprocess.Popen(
         [sys.executable, "-c", _HOLD_RAY], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
     ) as holder:
         yield json.loads(holder.stdout.readline())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """The processes of a parallel run inherit the way to one Ray."""
+    held = ExitStack()
+    config.add_cleanup(held.close)
+    os.environ["SHARED_RAY"] = json.dumps(held.enter_context(_held_ray()))
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    """The variables that lead to one Ray, started as the product starts it, for all tests."""
+    inherited = os.environ.get("SHARED_RAY")
+    with nullcontext(json.loads(inherited)) if inherited else _held_ray() as variables:
+        yield variables
 
 
 class Cli:

@@ -1,5 +1,6 @@
 """The `sagebench` command. Each command imports what it needs when it runs, so that starting is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -9,6 +10,9 @@ import typer
 from sagebench.cli import bugs, pages, results, scenario, submit, sweeps, synth, terminal
 from sagebench.cli.exits import Exit
 from sagebench.engine.errors import InputError, StorageError
+
+# Collecting while the libraries load, and again at exit, would take a third of a short command's time.
+GC_THRESHOLD = 100_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,6 +48,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     try:
         app(prog_name="sagebench")
     except InputError as error:
@@ -56,3 +61,5 @@ def main() -> None:
         sys.exit(Exit.INTERRUPTED)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()

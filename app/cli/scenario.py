@@ -1,6 +1,5 @@
 """`sagebench scenario ...`: the commands that read one. `authoring.py` has those that write one."""
 
-import gc
 import sys
 from collections.abc import Mapping
 from enum import StrEnum
@@ -77,7 +76,6 @@ def check(
     names: Annotated[list[str], typer.Argument(metavar="SCENARIO...", help="Bundled ids or files.")],
 ) -> None:
     """Look for unknown names, endless loops, unreachable nodes, dead branches, gaps and overlaps."""
-    gc.set_threshold(100_000)  # collecting while libraries load only makes the wait longer
     from sagebench.scenarios import load_scenario
 
     failed = False

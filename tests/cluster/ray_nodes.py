@@ -43,6 +43,7 @@ class Node:
             "PATH": f"{programs}{os.pathsep}{os.defpath}",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
+            "RAY_worker_niceness": "0",  # or the other tests starve them
             "RAY_metrics_report_interval_ms": "1000",
             "RAY_health_check_initial_delay_ms": "0",  # a dead node is missed in seconds, not half a minute
             "RAY_health_check_period_ms": "500",
