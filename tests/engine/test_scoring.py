@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from sagebench import load_scenario
 from sagebench.engine.agents.answers import ServiceReader, Unreadable, find_object, read_grades, read_labels
 from sagebench.engine.agents.roles import Ballot
+from sagebench.engine.dialogue.plain_scoring import plain_outcome, score_plain_turn
 from sagebench.engine.dialogue.scoring import score_outcome, score_turn
 from sagebench.engine.dialogue.voting import tally
 from sagebench.engine.store.records import GRADES, Exchange
@@ -203,3 +205,67 @@ def test_a_judge_must_give_every_grade_on_the_scale(spoil):
 def test_a_judge_must_use_the_fields_values():
     with pytest.raises(Unreadable, match="EmotionTag cannot be 'Livid'"):
         read_labels(TELECOM, find_object('{"classification": {"EmotionTag": "Livid"}}', "classification"))
+
+
+@pytest.mark.parametrize(("said", "counts"), [(1, False), (2, False), (3, True)])
+def test_withholding_and_an_uncovered_request_take_more_than_half_of_the_votes(said, counts):
+    yes = replace(ballot(ANGRY, withheld=["ConsumptionType"]), uncovered_request=True)
+    opinion = tally(TELECOM, [yes] * said + [ballot(ANGRY)] * (4 - said) + [Ballot(error="unreadable")] * 3)
+    assert (bool(opinion.withheld), opinion.uncovered_request) == (counts, counts)
+
+
+def test_half_a_ballot_is_an_abstention():
+    halves = [
+        Ballot(labels={"EmotionTag": "Calm"}, action="GoodBye"),
+        Ballot(grades=[3] * 5, action="GoodBye"),
+    ]
+    opinion = tally(TELECOM, [replace(ballot(ANGRY), action="TransHuman"), *halves])
+    assert (opinion.labels, opinion.grades, opinion.action) == (ANGRY, [6] * 5, "TransHuman")
+
+
+@pytest.mark.parametrize(
+    ("panel", "read", "last", "action", "success"),
+    [
+        (ANGRY, ["TransHuman", "TransHuman", "GoodBye"], True, 1, 1),
+        (ANGRY, ["GoodBye"], False, 0, 0),
+        (ANGRY, [None], False, None, 0),  # it may still be asking
+        (ANGRY, [None], True, 0, 0),
+        (ANGRY, ["TransHuman", "GoodBye"], True, None, None),
+        ({}, ["TransHuman"], True, None, 0),
+    ],
+)
+def test_a_plain_reply_is_scored_on_the_action_that_most_judges_read(panel, read, last, action, success):
+    opinion = tally(TELECOM, [replace(ballot(panel), action=each) for each in read])
+    scored = score_plain_turn(TELECOM, RECORD, 1, last, opinion)
+    assert (scored.action, scored.path, scored.undetermined) == (action, None, not panel)
+    assert plain_outcome(TELECOM, ANGRY, RECORD, opinion).success == success
+
+
+@pytest.mark.parametrize(
+    ("answer", "went_to"),
+    [
+        ({"path": ["step1", "step2", "step4"]}, "step4"),
+        ({"path": ["step2", "step5"]}, "step2"),
+        ({"path": PATH[:2]}, "TransHuman"),
+        ({"action": "GoodBye"}, "GoodBye"),
+    ],
+)
+def test_where_the_agent_went_instead(answer, went_to):
+    assert score(**answer).divergence_to == went_to
+
+
+@pytest.mark.parametrize(
+    ("last_node", "outputs", "node", "success"),
+    [
+        ("step7", {"PLAN": "PLAN_F"}, None, 1),
+        ("step7", {}, "step6", 0),
+        ("step7", {"PLAN": "PLAN_F", "Gift": "yes"}, "step7", 0),
+        ("step4", {"PLAN": "PLAN_A"}, "step6", 0),
+    ],
+)
+def test_missing_and_invented_outputs_cost_success(last_node, outputs, node, success):
+    labels = {"DescriptionClear": True, "QuestionRelevance": False, "ResolveDependency": "LowDependency"}
+    given = exchange(labels, ["step1", "step2", "step3", "step6", last_node], "PLAN", outputs)
+    record, opinion = {"isRiskUser": False}, tally(COURSES, [ballot(labels)])
+    assert score_turn(COURSES, record, given, opinion).divergence_node == node
+    assert score_outcome(COURSES, opinion.reference, record, given, opinion).success == success

@@ -1,0 +1,166 @@
+"""Rates, admission and the budget's edges, on a clock that jumps instead of waiting."""
+
+import asyncio
+import selectors
+import time
+from bisect import bisect_left
+
+import pytest
+
+from sagebench.engine.models.settings import EndpointSettings
+from sagebench.engine.scheduling.budget import Budget
+from sagebench.engine.scheduling.lane import Lane, Permit
+from sagebench.engine.scheduling.messages import Ask, Settlement
+
+
+@pytest.fixture
+def run(monkeypatch):
+    now = [1000.0]
+
+    class Jumping(selectors.SelectSelector):
+        def select(self, timeout=None):
+            now[0] += 1000 if timeout is None else timeout
+            assert now[0] < 2000, "it waits for ever"
+            return []
+
+    async def in_this_thread(function, *arguments):
+        return function(*arguments)
+
+    monkeypatch.setattr(asyncio, "to_thread", in_this_thread)
+    for clock in ("monotonic", "time"):
+        monkeypatch.setattr(time, clock, lambda: now[0])
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(Jumping())) as runner:
+        yield runner.run
+
+
+class Endpoint:
+    """A lane, and the times at which it let calls pass."""
+
+    def __init__(self, budget=None, reply=None, ceiling=1000, **limits):
+        self.lane = Lane(EndpointSettings(**limits), ceiling, budget, self._answer)
+        self.granted, self.refused, self.times, self._reply = [], [], [], reply
+        self._serving = asyncio.create_task(self.lane.serve())
+
+    async def ask(self, calls, wait=0.01, worst=0.0):
+        for ticket in range(calls):
+            self.lane.ask(Permit(Ask(ticket, "m", 3000, worst), None))
+        await asyncio.sleep(wait)
+
+    def settle(self, permit, status="ok", read=None, written=None, charged=0.0):
+        self.lane.settle(permit, Settlement(0, status, read, written, charged))
+
+    def most_in(self, seconds):
+        return max(bisect_left(self.times, at + seconds) - index for index, at in enumerate(self.times))
+
+    def admitted(self):
+        count = 0
+        while count < 999 and self.lane.has_room():
+            self.lane.admit()
+            count += 1
+        return count
+
+    def _answer(self, permit, granted):
+        (self.granted if granted else self.refused).append(permit)
+        self.times += [time.monotonic()] * granted
+        if granted and self._reply:
+            asyncio.get_running_loop().call_later(0.1, self.settle, permit, *self._reply)
+
+
+@pytest.mark.parametrize("per_minute", [30, 700, 6000])
+def test_requests_pass_evenly_at_their_rate(run, per_minute):
+    async def check():
+        endpoint = Endpoint(reply=("ok",), requests_per_minute=per_minute)
+        await endpoint.ask(per_minute, wait=20)
+        assert len(endpoint.granted) == pytest.approx(per_minute / 3, rel=0.03, abs=1)
+        assert endpoint.most_in(0.15) <= max(1, per_minute / 300)
+
+    run(check())
+
+
+@pytest.mark.parametrize(("read", "written"), [(100, 100), (1500, 500), (500, 4500)])
+def test_tokens_pass_at_their_rate_however_wrong_the_first_guess(run, read, written):
+    async def check():
+        endpoint, each = Endpoint(reply=("ok", read, written), tokens_per_minute=600_000), read + written
+        await endpoint.ask(2000, wait=20)
+        assert len(endpoint.granted) * each == pytest.approx(200_000, abs=each + 2000)
+        assert endpoint.granted[-1].tokens == pytest.approx(each)
+        assert endpoint.most_in(1) * each <= 13_000 + each  # also a period's credit, and one call's latency
+
+    run(check())
+
+
+@pytest.mark.parametrize(("status", "calls"), [("ok", 100), ("timeout", 100), ("unreachable", 200)])
+def test_a_call_without_usage_counts_as_guessed_unless_it_cannot_have_been_billed(run, status, calls):
+    async def check():
+        endpoint = Endpoint(reply=(status,), tokens_per_minute=1300 * 600)
+        await endpoint.ask(200, wait=10)
+        assert len(endpoint.granted) == pytest.approx(calls, abs=3)
+
+    run(check())
+
+
+def test_a_throttled_call_rests_its_slot_and_limits_a_free_endpoint(run):
+    async def check():
+        endpoint = Endpoint(ceiling=1)
+        assert endpoint.admitted() == 999
+        await endpoint.ask(2)
+        endpoint.settle(endpoint.granted[0], "rate_limited")
+        await asyncio.sleep(2)
+        assert endpoint.times[1] - endpoint.times[0] == pytest.approx(1, abs=0.02)
+        assert endpoint.admitted() == 2
+
+    run(check())
+
+
+@pytest.mark.parametrize(
+    ("limits", "room"),
+    [({"max_concurrency": 5}, 10), ({"requests_per_minute": 420}, 7), ({"tokens_per_minute": 480_000}, 4)],
+)
+def test_dialogues_begin_only_as_fast_as_their_calls_can_pass(run, limits, room):
+    async def check():
+        endpoint = Endpoint(**limits)
+        assert endpoint.admitted() == room
+        endpoint.lane.release()
+        assert endpoint.admitted() == 1
+        await asyncio.sleep(0.3)
+        assert endpoint.admitted() == room
+        await endpoint.ask(12, wait=0.3)
+        assert endpoint.admitted() == 0
+
+    run(check())
+
+
+def test_calls_wait_for_money_that_others_hold_and_are_refused_once_it_is_spent(run):
+    async def check():
+        budget = Budget(10, 3, [].append)
+        endpoint = Endpoint(budget)
+        await endpoint.ask(5, worst=3)
+        assert (len(endpoint.granted), endpoint.refused, budget.refused) == (2, [], False)
+        endpoint.settle(endpoint.granted[0], charged=1)
+        await asyncio.sleep(0.01)
+        assert len(endpoint.granted) == 3  # to the cent
+        endpoint.settle(endpoint.granted[1], charged=2)
+        endpoint.settle(endpoint.granted[2], charged=2)
+        await endpoint.ask(1, worst=0)
+        assert (len(endpoint.granted), len(endpoint.refused), budget.refused, budget.spent) == (4, 2, True, 8)
+
+    run(check())
+
+
+def test_calls_that_are_withdrawn_or_taken_back_give_up_their_money_and_slot(run):
+    async def check():
+        on_disk = []
+        budget = Budget(10, 0, on_disk.append)
+        endpoint = Endpoint(budget, requests_per_minute=60, max_concurrency=2)
+        await endpoint.ask(2, worst=4)
+        for _ in range(2):
+            endpoint.lane.withdraw(lambda permit: True)
+        await asyncio.sleep(5)
+        for _ in range(3):
+            endpoint.lane.take_back(endpoint.granted[0])
+            await asyncio.sleep(2)
+        assert [permit.ask.ticket for permit in (*endpoint.granted, *endpoint.refused)] == [0, 0, 0, 0, 1]
+        budget.close()
+        assert on_disk[-1] == 4
+
+    run(check())

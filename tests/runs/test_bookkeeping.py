@@ -1,0 +1,216 @@
+"""What a session counts as done and as spent, after faults in an earlier one or in its own workers."""
+
+import asyncio
+import json
+
+import pytest
+from conftest import write_sweep
+from mock_agents import flawless
+from mock_server import Raw
+
+from sagebench import InputError, rejudge, run_sweep
+
+pytest_plugins = ["in_process"]
+
+PRICED = {
+    name: {"endpoint": "lab", "price": {"input": 1, "output": 2}, "params": {"max_tokens": 300}}
+    for name in "abjk"
+}
+
+
+@pytest.fixture
+def sweep(server, tmp_path, workers):
+    """`sweep(key=...)` runs into one folder, and leaves in `server.requests` the calls of that session alone."""
+
+    def run(only=(), defer_judging=False, **keys):
+        server.requests.clear()
+        keys = {"service": ["a"], "judges": ["j"], "models": PRICED, "scored_turns": ["last"], **keys}
+        path = write_sweep(tmp_path / "sweep.yaml", server, **keys)
+        return run_sweep(path, tmp_path / "run", only=only, defer_judging=defer_judging)
+
+    return run
+
+
+def begun(server):
+    return sum(request.turn == 1 for request in server.seen("service"))
+
+
+def billed(server):
+    return sum(request.input_tokens + 2 * request.output_tokens for request in server.requests) / 1e6
+
+
+def failing(role, answer, calls):
+    """Fails these of its calls in that role, counted from 1."""
+    seen = []
+
+    def agent(request):
+        seen.extend([request] * (request.role == role))
+        return answer if request.role == role and len(seen) in calls else flawless(request)
+
+    return agent
+
+
+def test_only_failed_dialogues_and_missing_votes_are_paid_for_again(sweep, server):
+    server.agents = {"a": failing("service", Raw(400), (2, 6)), "k": failing("judge", Raw(400), (1,))}
+    first = sweep(judges=["j", "k"])
+    assert (first.status, first.done, first.failures) == (
+        "incomplete",
+        9,
+        {"endpoint_error": 2, "judge_error": 1},
+    )
+    server.agents = {}
+    second = sweep(judges=["j", "k"])
+    assert (second.status, second.done, second.planned) == ("done", 12, 12)
+    assert (begun(server), len(server.seen("judge", "j")), len(server.seen("judge", "k"))) == (2, 2, 3)
+    assert sweep(judges=["j", "k"]).done == 12 and not server.requests
+
+
+def test_an_overflow_is_final(sweep, server):
+    overflow = Raw(400, {"error": {"code": "context_length_exceeded", "message": "Too long."}})
+    server.agents = {"a": failing("service", overflow, (1,)), "j": failing("judge", overflow, (1,))}
+    assert sweep().failures == {"context_overflow": 2}
+    assert sweep().status == "done" and not server.requests
+
+
+def test_a_wave_judges_its_own_dialogues_with_votes_of_its_own_panel(sweep, server, tmp_path):
+    keys = {"service": ["a", "b"], "judges": ["j", "k"]}
+    assert sweep(**keys, defer_judging=True).done == 24 and not server.seen("judge")
+    server.agents = {"k": failing("judge", Raw(400), (1,))}
+    result = sweep(**keys, only=["b"])
+    assert (result.done, result.planned, len(server.seen("judge")), begun(server)) == (11, 12, 24, 0)
+
+    server.requests.clear()
+    other = write_sweep(tmp_path / "panel.yaml", server, judges=["j"], models=PRICED, blind_labels=False)
+    assert rejudge(tmp_path / "run", other).done == len(server.seen("judge")) == 24
+
+
+def test_spending_adds_up_over_sessions_with_and_without_a_budget_or_a_price(sweep, server, tmp_path):
+    unpriced = PRICED | {"a": {"endpoint": "lab", "params": {"max_tokens": 300}}}
+    sweep(models=unpriced)
+    total = billed(server)
+    assert sweep(service=["a", "b"], budget_usd=5).spent_usd == pytest.approx(total := total + billed(server))
+
+    entry = tmp_path / "run/ledger/00000002.json"
+    at_most = json.loads(entry.read_text())["at_most_usd"]
+    assert at_most == pytest.approx(billed(server))
+    for change, counted in ((1, 1), (-at_most, 0)):  # as a crash leaves it; and below the calls on record
+        entry.write_text(json.dumps({"session": 2, "at_most_usd": at_most + change}))
+        assert sweep(service=["a", "b"], budget_usd=5).spent_usd == pytest.approx(total + counted)
+    entry.write_text("{")
+    with pytest.raises(InputError, match="past spending is unknown"):
+        sweep(budget_usd=5)
+
+
+def test_a_lost_workers_jobs_run_again_and_its_open_calls_count_at_their_worst(
+    sweep, server, workers, tmp_path
+):
+    lost = []
+
+    async def lose_one(order):
+        if order.granted and server.seen("service") and not lost:
+            lost.extend(order.granted)
+            return True
+
+    workers.intercept = lose_one
+    result = sweep(budget_usd=5, endpoint={"max_concurrency": 4})
+    assert (result.status, result.done, result.failures) == ("done", 12, {})
+    at_most = json.loads((tmp_path / "run/ledger/00000001.json").read_text())["at_most_usd"]
+    assert at_most == pytest.approx(result.spent_usd)
+    assert 0.003 * len(lost) < at_most - billed(server) < 0.01 * 4
+
+
+@pytest.mark.parametrize(("stage", "status"), [("verdict", "incomplete"), ("preflight", "nothing_ran")])
+def test_a_job_that_kills_its_worker_gets_three_tries(sweep, workers, stage, status):
+    tries = []
+
+    async def lose_on_stage(order):
+        tries.extend(job.item for job in order.jobs if job.stage == stage)
+        return any(job.stage == stage for job in order.jobs)
+
+    workers.intercept = lose_on_stage
+    assert sweep(concurrency=1, judges=["builtin/judge"], max_turns=1).status == status
+    assert tries and {tries.count(item) for item in tries} == {3}
+
+
+def test_a_stalled_worker_gets_no_burst_of_permits(sweep, server, workers):
+    batches = []
+
+    async def stall_once(order):
+        batches.append(len(order.granted))
+        if len(server.seen("service")) >= 1 and None not in batches:
+            batches.append(None)
+            await asyncio.sleep(1.5)
+
+    workers.intercept = stall_once
+    keys = {"sampling": {"strategy": "routes", "cases": 3}, "max_turns": 1, "judges": ["builtin/judge"]}
+    assert sweep(endpoint={"requests_per_minute": 1200}, budget_usd=5, **keys).done == 36
+    assert 0 < batches[batches.index(None) + 1] <= 8 and len(server.seen("service")) == 36
+
+
+GROWN = {"strategy": "routes", "cases": 2, "repeats": 2, "intensities": ["zero", "weak"], "pairs": True}
+BASE = {
+    "service": ["builtin/oracle"],
+    "scenarios": ["own.json"],
+    "max_turns": 1,
+    "agent_styles": ["static", "dynamic"],
+    "customers": {"grounding": ["full", "none"]},
+    "sampling": GROWN,
+}
+OWN = {
+    "id": "own",
+    "fields": {"Request": {"values": ["Cancel", "Extend"]}},
+    "start": "ask",
+    "nodes": {
+        "ask": {
+            "branches": [
+                {"when": {"Request": "Cancel"}, "action": "Refund"},
+                {"otherwise": True, "action": "Add"},
+            ]
+        }
+    },
+    "actions": {"Refund": "Pay back.", "Add": "Add a night."},
+}
+
+
+@pytest.fixture
+def stored(workers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.json").write_text(json.dumps(OWN))
+    (tmp_path / "reordered.json").write_text(
+        json.dumps(OWN | {"actions": dict(reversed(OWN["actions"].items()))})
+    )
+    (tmp_path / "faq.md").write_text("# Can I cancel?\n\nYes, at any time.\n")
+    return lambda **change: run_sweep(BASE | change, "run")
+
+
+def test_whatever_would_drop_or_alter_a_stored_dialogue_is_refused(stored):
+    before = stored().done
+    for change, named in [
+        ({"mode": "tools"}, "mode"),
+        ({"max_tool_calls": 3}, "max_tool_calls"),
+        ({"agent_styles": ["dynamic"]}, "agent_styles"),
+        ({"customers": {"grounding": ["full"]}}, "customers.grounding"),
+        ({"customers": BASE["customers"] | {"language": "Chinese"}}, "language"),
+        ({"customers": BASE["customers"] | {"tactics": False}}, "tactics"),
+        ({"knowledge": ["faq.md"]}, "knowledge"),
+        ({"scenarios": ["reordered.json"]}, "another order"),
+        ({"sampling": GROWN | {"repeats": 1}}, "sampling.repeats"),
+        ({"sampling": GROWN | {"pairs": False}}, "sampling.pairs"),
+        ({"sampling": GROWN | {"intensities": ["zero", "strong"]}}, "sampling.intensities"),
+        ({"sampling": GROWN | {"strategy": "mixed"}}, "sampling.strategy"),
+        ({"scored_turns": "all"}, "sagebench rejudge"),
+    ]:
+        with pytest.raises(InputError, match=named):
+            stored(**change)
+    assert stored(sampling=GROWN | {"intensities": "all"}).done == before * 3 // 2
+
+
+@pytest.mark.parametrize("further", [{"mode": "tools"}, {"knowledge": ["faq.md"]}, {}], ids=str)
+def test_the_strategy_may_grow_only_where_cases_do_not_depend_on_it(stored, further):
+    kinds = {"kinds": ["correct_context", "failing_tool"]} if "mode" in further else {}
+    stored(**further, sampling={"strategy": "routes", **kinds})
+    if further:
+        with pytest.raises(InputError, match="sampling.strategy"):
+            stored(**further, sampling={"strategy": "mixed", **kinds})
+    else:
+        assert stored(sampling={"strategy": "mixed"}).status == "done"
