@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sagebench.engine.agents.names import HEURISTIC_JUDGE, ORACLE, SCRIPTED_USER, is_builtin
 from sagebench.engine.agents.plugins import METHODS, Plugin
-from sagebench.engine.errors import InputError
+from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.store.manifest import Manifest
@@ -53,6 +53,7 @@ def check_outsiders(
 ) -> list[str]:
     """Refuses what a bot or a plug-in cannot do, and returns warnings."""
     sweep, warnings = given.sweep, []
+    variables = dict.fromkeys(name for each in scenarios.values() for name in each.variables)
     for name in sweep.service:
         if (name in sweep.bots or given.plugin(name)) and (
             sweep.mode == "tools" or sweep.agent_styles != ["static"]
@@ -60,11 +61,12 @@ def check_outsiders(
             raise InputError(
                 f"{name} has its own prompts and tools, so it runs in report mode and the static style only."
             )
-        if (
-            name in sweep.bots
-            and not sweep.bots[name].gets_record
-            and any(each.variables for each in scenarios.values())
-        ):
+        if (bot := sweep.bots.get(name)) is None:
+            continue
+        for entry in sorted(bot.record_entries() - variables.keys()):
+            problem = f"the record has no entry {entry!r} to send to {name}. {suggest(entry, variables)}"
+            raise given.error(("bots", name), problem)
+        if variables and not bot.gets_record:
             warnings.append(f"The right action depends on each case's record, and {name} is never sent it.")
     if plain and HEURISTIC_JUDGE in judges and not any(each.graphless for each in scenarios.values()):
         warnings.append(

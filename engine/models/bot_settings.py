@@ -64,6 +64,12 @@ class BotSettings(EndpointSettings):
             else self.record
         )
 
+    def record_entries(self) -> set[str]:
+        """Those that its requests name, as in {{record.NAME}}."""
+        texts = (text for request in self.requests.values() for text in request.texts())
+        paths = (name.split(".") for text in texts for name in PLACEHOLDER.findall(text))
+        return {path[1].partition("[")[0] for path in paths if path[0] == "record" and path[1:]}
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if self.requests and self.send is None:

@@ -1,6 +1,6 @@
 """Cases: a route, facts that lead down it, and an intent that fits them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from string import ascii_uppercase, digits
@@ -29,6 +29,8 @@ class Case:
     record: Mapping[str, Any]
     details: Mapping[str, Value] = field(default_factory=dict)
     journey: Journey | None = None  # in tools mode
+    # Fields that the route does not test. An agent that has gone another way may ask for them.
+    spare: Mapping[str, Value] = field(default_factory=dict)
 
 
 class Casebook:
@@ -105,7 +107,8 @@ class Casebook:
             key=lambda name: (fields[name].default is not None, facts[name] == fields[name].default),
         )
         ordered = {name: facts[name] for name in order}
-        return Case(intent, route, ordered, record, details, journey)
+        spare = {} if journey else self._spare(facts, lambda name: self._space.draw(box, name, random))
+        return Case(intent, route, ordered, record, details, journey, spare)
 
     def _twin_case(self, twin: Twin, intent: Intent, number: int) -> Case:
         scenario, random = self.scenario, Random(self.case_id(twin.pair, number))
@@ -117,7 +120,15 @@ class Casebook:
             for name in record
             if any(name in step.tested for step in scenario.steps.values())
         }
-        return Case(intent, twin.route, {name: twin.facts[name] for name in names}, record)
+        facts = {name: twin.facts[name] for name in names}
+        return Case(intent, twin.route, facts, record, spare=self._spare(facts, twin.facts.__getitem__))
+
+    def _spare(self, facts: Mapping[str, Value], draw: Callable[[str], Value]) -> dict[str, Value]:
+        return {
+            name: draw(name) if fact.default is None else fact.default
+            for name, fact in self.scenario.fields.items()
+            if name not in facts and not fact.tone and fact.attempt == 1
+        }
 
     def _free_value(self, fact: Fact, box: Box, random: Random) -> Any:
         if fact.type == "list":

@@ -10,6 +10,7 @@ from sagebench.engine.procedure.scenario import Scenario
 
 FEWEST_WORDS, MOST_WORDS = 4, 120
 
+_ASKING = stems("ask offer")  # only such an action can be taken by a question
 _COURTESIES = stems("sorry apologise apologize understand thank appreciate glad happy please")
 
 
@@ -35,13 +36,13 @@ class HeuristicJudge:
         return Ballot(labels, grades=self._grades(turn), action=self._action(turn) if turn.plain else None)
 
     def _action(self, turn: JudgedTurn) -> str | None:
-        """The one action whose name the agent has last spelled out, in a sentence that asks and denies nothing."""
+        """The one action whose name the agent has last spelled out, in a sentence that denies nothing."""
         for reply in (turn.reply, *turn.conversation[-2::-2]):
-            stated = [stems(each) for each in sentences(reply) if "?" not in each and not is_negated(each)]
+            stated = [(stems(each), "?" in each) for each in sentences(reply) if not is_negated(each)]
             named = {
                 name: cues
                 for name, cues in self._action_names.items()
-                if any(cues <= said for said in stated)
+                if any(cues <= said and (not asks or cues & _ASKING) for said, asks in stated)
             }
             if fullest := [
                 name for name, cues in named.items() if not any(cues < other for other in named.values())

@@ -7,6 +7,7 @@ from math import ceil
 from random import Random
 
 from sagebench.engine.agents.baselines import lines
+from sagebench.engine.agents.baselines.vocabulary import sentences, stems
 from sagebench.engine.agents.roles import Awaited, Utterance
 from sagebench.engine.customers.parts import Part
 from sagebench.engine.planning.cases import Case
@@ -37,12 +38,15 @@ class ScriptedUser:
         self._unused: dict[tuple[str, ...], list[str]] = {}
         self._moods = {name: value for name, value in case.facts.items() if scenario.fields[name].tone}
         self._script = self._write_script(max_turns)
+        self._max_turns = max_turns
         self._turn = 0
 
     def stays(self) -> bool:
         return False
 
     async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
+        if reply and awaited == "perhaps":
+            self._answer_aside(reply)
         message, part = self._script[self._turn], self._part
         self._turn += 1
         last = self._turn == len(self._script)
@@ -58,6 +62,20 @@ class ScriptedUser:
         said += [self._phrase(name, value) for name, value in self._moods.items()]
         self.disclosed.update(message.shows | self._moods)
         return Utterance(" ".join(filter(None, said)), ends=last, disclosed=to_json(self.disclosed))
+
+    def _answer_aside(self, reply: str) -> None:
+        """A bot that asks for a field off the route gets it, so that its mistake can run its course."""
+        question = stems(" ".join(each for each in sentences(reply) if "?" in each))
+        asked: dict[str, Value | None] = {
+            name: value
+            for name, value in self._case.spare.items()
+            if name not in self.disclosed
+            and 2 * len((cues := stems(words(name))) & question) >= len(cues) > 0
+        }
+        if asked and len(self._script) < self._max_turns:
+            self._script.insert(self._turn, _Message(asked))
+        else:
+            self._script[self._turn].shows |= asked
 
     def _write_script(self, max_turns: int) -> list[_Message]:
         """All facts are out by the turn cap, however low it is."""
@@ -127,7 +145,7 @@ class ScriptedUser:
         phrases = (
             lines.LACKS if value is None else fact.phrases.get(fold(value) if fact.type == "choice" else "")
         )
-        if not phrases and value is not None and name in self._case.facts:
+        if not phrases and value is not None and name in self._scenario.fields:
             return again + describe_value(fact, value)
         values = {"name": words(fact.written), **self._case.record, "value": value}
 
