@@ -10,7 +10,13 @@ import duckdb
 from sagebench.analysis import pairing, wrong_actions
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.figures import interval, score, signed
-from sagebench.analysis.headlines import METRICS, require_one_mode, require_score, run_headline
+from sagebench.analysis.headlines import (
+    METRICS,
+    reading_caveat,
+    require_one_mode,
+    require_score,
+    run_headline,
+)
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sources import CONFIDENCE, critical_z
@@ -85,13 +91,13 @@ def regression_outcome(change: Mapping[str, Any], drop: float, fail_z: float) ->
     """It passes if a larger drop is ruled out, and fails if the drop is both real and too large as seen."""
     if round(change["low"], 12) >= -drop:
         return Outcome.passed
-    return Outcome.failed if change["z"] < -fail_z and change["difference"] < -drop else Outcome.inconclusive
+    return Outcome.failed if change["z"] <= -fail_z and change["difference"] < -drop else Outcome.inconclusive
 
 
 def _validate(rules: Rules) -> None:
     if not (rules.minimums or rules.baseline or rules.never):
         raise InputError(
-            "The gate has nothing to check. Give --min logic=0.8, --baseline RUN or --never ACTION."
+            "The gate has nothing to check. Give --min success=0.8, --baseline RUN or --never ACTION."
         )
     if not rules.baseline and (rules.max_drops or rules.baseline_model):
         raise InputError("--max-drop and --baseline-model need a run to compare with: --baseline RUN.")
@@ -135,7 +141,8 @@ class _Gate:
         warnings = [f"The two runs also differ in {change}." for change in changes]
         if built_in := [each.name for each in self.gated if is_builtin(each.model)]:
             warnings.append(f"Built-in baselines, not language models: {', '.join(built_in)}.")
-        return Decision(checks, warnings)
+        (run,) = records(self.connection, f"FROM runs WHERE run = {literal(self.run)}")
+        return Decision(checks, [*warnings, *filter(None, [reading_caveat(run)])])
 
     def _drops(self, baseline: str) -> Mapping[str, float]:
         headline = run_headline(self.connection, self.run)
@@ -211,6 +218,8 @@ class _Gate:
                         f"{score(row['other_score'])} to {score(row['score'])}: {signed(change)} "
                         f"(range {signed(low)} to {signed(high)}) on {row['cases']} shared cases"
                     )
+                    if before.name != entrant.name:
+                        detail += f", against {before.model}@{before.agent_style}"
                     yield self._check(entrant, rule, outcome, _advised(detail, outcome), change, low, high)
 
     def _pair_shortfall(self, entrant: Entrant, before: Entrant, metric: str, shared: int) -> str | None:
@@ -254,6 +263,8 @@ class _Gate:
             return Outcome.failed, f"{detail}, such as dialogue {seen.example}"
         if shortfall := self._shortfall(entrant):
             return Outcome.inconclusive, shortfall
+        if seen.unjudged:
+            return Outcome.inconclusive, f"taken in {seen.unjudged} dialogues that have no verdict yet"
         if not seen.chances:
             return Outcome.inconclusive, f"no scored {unit} called for {due}"
         if seen.unchecked:

@@ -8,6 +8,7 @@ import duckdb
 
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
+from sagebench.engine.agents.names import HEURISTIC_JUDGE
 from sagebench.engine.errors import InputError
 
 
@@ -55,6 +56,16 @@ def headline_of(row: Mapping[str, Any]) -> Headline:
 
 def run_headline(connection: duckdb.DuckDBPyConnection, run: str) -> Headline:
     return headline_of(records(connection, f"SELECT metric FROM runs WHERE run = {literal(run)}")[0])
+
+
+def reading_caveat(run: Mapping[str, Any]) -> str | None:
+    """For a row of `runs`, if a heuristic reads actions from plain text."""
+    if run["metric"] != "success" or HEURISTIC_JUDGE not in run["judges"]:
+        return None
+    return (
+        f"{HEURISTIC_JUDGE} finds an action only where a reply spells out its name, so action and success may be "
+        "misread. For figures to act on, rejudge with a model."
+    )
 
 
 def require_score(connection: duckdb.DuckDBPyConnection, run: str, metric: str) -> None:

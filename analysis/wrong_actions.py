@@ -12,7 +12,7 @@ from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.journeys.toolbox import Toolbox
 from sagebench.engine.procedure.load import build_scenario
 
-VIEWS_NEEDED = "internal.actions internal.scenarios internal.turn_scores tool_calls"
+VIEWS_NEEDED = "internal.actions internal.scenarios internal.outcomes internal.turn_scores tool_calls"
 
 # Each has a row for each occasion: whether the action was taken, and whether it was due (null if unknown).
 _STATED = """
@@ -34,6 +34,22 @@ SELECT
 FROM internal.turn_scores JOIN banned USING (scenario)
 WHERE {entrant} AND turn = turns
 """
+# Only a verdict can say whether these were due.
+_UNJUDGED = """
+SELECT count(*) FROM internal.outcomes
+WHERE {entrant} AND status IN ('unjudged', 'judge_error') AND dialogue_id IN (
+    SELECT dialogue_id FROM internal.stored_dialogues
+    SEMI JOIN internal.outcomes USING (run, dialogue_id, session)
+    JOIN banned USING (scenario)
+    WHERE {entrant} AND forbidden IN [e.agent_action FOR e IN exchanges]
+    {called}
+)
+"""
+_OR_CALLED = """
+UNION ALL
+SELECT dialogue_id FROM tool_calls JOIN spellings USING (scenario, tool) JOIN banned USING (scenario)
+WHERE {entrant} AND status IN ('ok', 'failed') AND called_action = forbidden
+"""
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,7 @@ class WrongUses:
     wrong: int
     unchecked: int  # occasions without a reference on which it was taken
     example: str | None
+    unjudged: int  # dialogues without a verdict in which it was taken
 
 
 class ForbiddenAction:
@@ -68,6 +85,7 @@ class ForbiddenAction:
 
     def tally(self, entrant: Entrant) -> WrongUses:
         occasions = (_CALLED if self.through_tools else _STATED).replace("{entrant}", entrant.where)
+        unjudged = _UNJUDGED.replace("{called}", _OR_CALLED if self.through_tools else "")
         (row,) = records(
             self._connection,
             f"""
@@ -76,7 +94,8 @@ class ForbiddenAction:
                 count(*) FILTER (NOT due) AS chances,
                 count(*) FILTER (taken AND NOT due) AS wrong,
                 count(*) FILTER (taken AND due IS NULL) AS unchecked,
-                min(place) FILTER (taken AND NOT due) AS example
+                min(place) FILTER (taken AND NOT due) AS example,
+                ({unjudged.replace("{entrant}", entrant.where)}) AS unjudged
             FROM ({occasions})
             """,
         )

@@ -29,7 +29,7 @@ by_scenario AS (
     SELECT
         pair, stratum, count(*) AS n,
         sum(own) / sum(held) AS own, sum(other) / sum(held) AS other,
-        sum(lead * lead) / pow(sum(held), 2) AS squared_leads,
+        sum(lead * lead) / pow(sum(held), 2) AS squared_leads, sum(abs(lead)) / sum(held) AS lead_sizes,
         sum(held * held) / pow(sum(held), 2) AS squared_weights
     FROM by_case
     GROUP BY ALL
@@ -39,6 +39,8 @@ pooled AS (
         pair, metric, sum(n)::BIGINT AS cases, avg(own) AS score, avg(other) AS other_score,
         round(score - other_score, 12) AS difference,  -- so that rounding errors are no lead
         pow(count(*), 2) / sum(squared_weights) AS effective_cases,
+        -- What one typical case that differs adds to the difference.
+        sum(squared_leads) / count(*) / nullif(sum(lead_sizes), 0) AS correction,
         greatest(sum(squared_leads) / sum(squared_weights), difference * difference) AS mean_square
     FROM by_scenario
     JOIN (SELECT DISTINCT stratum, metric FROM cells) USING (stratum)
@@ -49,7 +51,9 @@ SELECT
     score, other_score, difference,
     0 - internal.largest_difference(-difference, mean_square, pow(critical_z, 2) / effective_cases) AS low,
     internal.largest_difference(difference, mean_square, pow(critical_z, 2) / effective_cases) AS high,
-    if(difference = 0, 0, difference * sqrt(effective_cases / mean_square)) AS z,  -- the sign-flip test
+    -- The sign-flip test
+    if(abs(difference) > correction, (difference - sign(difference) * correction) * sqrt(effective_cases / mean_square), 0)
+        AS z,
     abs(z) > critical_z AS distinguishable
 FROM pooled
 JOIN numbered USING (pair)

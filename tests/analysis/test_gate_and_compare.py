@@ -144,9 +144,30 @@ def test_compare_within_and_between_runs(cli, before, worse):
         CASES,
         True,
     )
-    assert rows["logic"]["z"] == pytest.approx(-(10**0.5))  # McNemar's, for ten pairs that all go one way
+    assert rows["logic"]["z"] == pytest.approx(-9 / 10**0.5)  # McNemar's, for ten pairs that all go one way
     assert (rows["chat"]["difference"], rows["chat"]["distinguishable"]) == (0, False)
     text = " ".join(cli("compare", before, "bot", "builtin/random").stdout.split())
     assert "B: builtin/random (baseline)" in text
     assert "shop pay 10/100 100/100" in text
     assert "--other-run" in cli("compare", before, "bot", "bot", expect=2).stderr
+
+
+def test_a_forbidden_action_that_waits_for_its_verdict_does_not_pass(cli, tmp_path):
+    run = RunBuilder(tmp_path)
+    for case in range(20):
+        run.dialogue("bot", case, [turn(reference_action="Reject", agent_action="Reject")])
+    run.dialogue("bot", 20)
+    assert (
+        "1 dialogues that have no verdict" in cli("gate", run.write(), "--never", "Refund", expect=3).stdout
+    )
+    cli("gate", tmp_path, "--never", "Soothe")
+
+
+@pytest.mark.parametrize("differing", [4, 5, 6, 9])
+def test_few_cases_are_told_apart_only_where_the_exact_test_does(tmp_path, differing):
+    run = RunBuilder(tmp_path)
+    for case in range(12):
+        run.dialogue("a", case, [flat(1.0)])
+        run.dialogue("b", case, [flat(float(case >= differing))])
+    exact = 2 * 0.5**differing
+    assert [row["rank"] for row in run.query("FROM leaderboard")] == [1, 2 if exact < 0.05 else 1]
