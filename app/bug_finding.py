@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from sagebench.analysis import bug_queries
 from sagebench.analysis.bug_queries import VIEWS_USED, Coverage
 from sagebench.analysis.connection import Connection, open_run
 from sagebench.asking import ask_models
+from sagebench.describing import stored_sweep_for
 from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.bugs.grading import Grading
 from sagebench.engine.bugs.listing import store_bug_list
@@ -18,16 +19,12 @@ from sagebench.engine.bugs.merging import Merging
 from sagebench.engine.bugs.prompting import bug_prompts
 from sagebench.engine.errors import InputError
 from sagebench.engine.knowledge.pieces import Piece
-from sagebench.engine.models.secrets import HIDDEN
 from sagebench.engine.scheduling.inquiry import Round
 from sagebench.engine.scheduling.progress import Observer
 from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
-from sagebench.engine.store.manifest import Manifest
 from sagebench.session import RunResult
 from sagebench.sweepfile import Flags, SweepFile, SweepSource
-
-_FOR_CALLS = ("endpoints", "models", "concurrency", "workers", "budget_usd")
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,12 @@ def find_bugs(
     if grade and (grader or prompts or not coverage.grading_is_whole):
         grader = grader or coverage.grader or _first_model(manifest.panels[manifest.panel]["judges"])
         if grader:
-            given = _grader_sweep(manifest, sweep, grader, flags or Flags())
+            flags = flags or Flags()
+            given = (
+                stored_sweep_for(manifest, [grader], flags)
+                if sweep is None
+                else SweepFile(sweep, flags.calling_only([grader]))
+            )
             search = _Search(connection, given, grader, bug_prompts(prompts), stored_knowledge(folder))
             asked = ask_models(
                 run, given, [grader], search.script, address=address, send_keys=send_keys, observer=observer
@@ -119,17 +121,3 @@ class _Search:
 
 def _first_model(names: list[str] | None) -> str | None:
     return next((name for name in names or () if not is_builtin(name)), None)
-
-
-def _grader_sweep(manifest: Manifest, sweep: SweepSource, grader: str, flags: Flags) -> SweepFile:
-    # As the only model of the sweep, the grader is the one that --base-url moves.
-    flags = replace(flags, keys={**flags.keys, "service": [grader], "judges": [grader], "user": grader})
-    given = SweepFile({key: manifest.sweep[key] for key in _FOR_CALLS} if sweep is None else sweep, flags)
-    if sweep is None and not is_builtin(grader) and (model := given.agent(grader, "judge")):
-        settings = model.endpoint.settings
-        if HIDDEN in (*settings.headers.values(), *settings.query.values()):
-            raise InputError(
-                f"The run does not store the headers or query that {grader} needs. "
-                "Give the sweep file too: sagebench bugs RUN SWEEP."
-            )
-    return given

@@ -7,21 +7,41 @@ from typing import Any
 
 import orjson
 
+from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.agents.plugins import Plugin
 from sagebench.engine.agents.templates import bundled_prompts
 from sagebench.engine.document import Document
+from sagebench.engine.errors import InputError
 from sagebench.engine.models.catalog import Model
-from sagebench.engine.models.secrets import without_secrets
+from sagebench.engine.models.secrets import HIDDEN, without_secrets
 from sagebench.engine.planning.sweep import Sweep
 from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
-from sagebench.sweepfile import SweepFile
+from sagebench.sweepfile import URL_ENDPOINT, Flags, SweepFile
 
 
 def stored_scenario(stored: Manifest, name: str) -> Scenario:
     return build_scenario(Document(f"the stored scenario {name}", stored.scenarios[name]))
+
+
+def stored_sweep_for(
+    stored: Manifest, judges: Sequence[str], flags: Flags, further: Mapping[str, Any] | None = None
+) -> SweepFile:
+    """The run's own endpoints, models and limits, for calling these judges without a sweep file."""
+    keys = {key: stored.sweep[key] for key in ("endpoints", "models", "concurrency", "workers")}
+    if flags.base_url:  # another server must not get the key of the one that the run was pointed at
+        keys["endpoints"] = keys["endpoints"] | {URL_ENDPOINT: {"base_url": flags.base_url}}
+    given = SweepFile({**keys, **(further or {})}, flags.calling_only(judges))
+    for model in filter(None, (given.agent(name, "judge") for name in judges if not is_builtin(name))):
+        settings = model.endpoint.settings
+        if HIDDEN in (*settings.headers.values(), *settings.query.values()):
+            raise InputError(
+                f"The run does not store the headers or query that {model.name} needs. "
+                "Give the sweep file too, after the run."
+            )
+    return given
 
 
 def prompts_in_force(given: SweepFile, stored: Manifest | None, replaceable: Sequence[str]) -> dict[str, str]:

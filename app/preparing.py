@@ -1,7 +1,7 @@
 """From a sweep, and the run that it may continue, to the setup and manifest of a session."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -139,6 +139,17 @@ def prepare_run(
         [*warnings, *self_judging(service, judges, models)],
         grounded.files,
     )
+
+
+def with_standing_budget(prepared: Prepared, stored: Manifest | None) -> Prepared:
+    """A run's budget holds until a later session states another."""
+    sweep, notes = prepared.setup.sweep, prepared.notes
+    standing = stored.sweep["budget_usd"] if stored else None
+    if standing is not None and sweep.budget_usd is None:
+        sweep = sweep.model_copy(update={"budget_usd": standing})
+        notes = [*notes, f"The run's budget of ${standing:,.2f} still holds."]
+    manifest = replace(prepared.manifest, sweep=prepared.manifest.sweep | {"budget_usd": sweep.budget_usd})
+    return replace(prepared, setup=replace(prepared.setup, sweep=sweep), manifest=manifest, notes=notes)
 
 
 def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:

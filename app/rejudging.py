@@ -11,6 +11,7 @@ from sagebench.describing import (
     prompts_in_force,
     still_served,
     stored_scenario,
+    stored_sweep_for,
 )
 from sagebench.engine.errors import InputError
 from sagebench.engine.planning.plan import Plan
@@ -50,9 +51,11 @@ def rejudge(
     """Judges a run's stored dialogues with the sweep's panel. Earlier verdicts stay."""
     folder = RunFolder(run)
     manifest = folder.manifest()
-    service = manifest.service
     as_before = {key: manifest.sweep[key] for key in ("scored_turns", "blind_labels")}
-    given = SweepFile(sweep, flags, fallback={"service": service, **as_before})
+    if sweep is None and flags and "judges" in flags.keys:
+        given = stored_sweep_for(manifest, flags.keys["judges"], flags, as_before)
+    else:
+        given = SweepFile(sweep, flags, fallback={"service": manifest.service, **as_before})
 
     def prepare(stored: Manifest | None, history: History) -> Prepared:
         return _prepare(given, stored or manifest, history)
@@ -97,7 +100,7 @@ def _prepare(given: SweepFile, stored: Manifest, history: History) -> Prepared:
     manifest = replace(
         stored,
         models=stored.models | described,
-        panel=panel_id,
+        panel=stored.panel if stored.panel in history.panels else panel_id,
         panels=stored.panels | {panel_id: panel},
         prices=stored.prices | describe_prices(models),
         sessions=setup.session,

@@ -15,7 +15,9 @@ from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.writer import Writer, storing
-from sagebench.preparing import Prepared, check_budget
+from sagebench.preparing import Prepared, check_budget, with_standing_budget
+
+JUDGED_TO_BE_SHOWN = 0.9
 
 _log = logging.getLogger("sagebench")
 
@@ -69,7 +71,7 @@ class Session:
                 stored = folder.stored_manifest()
                 if stored or not prepared:
                     history = History(reading.enter_context(folder.snapshot()).files)
-                    prepared = prepare(stored, history)
+                    prepared = with_standing_budget(prepare(stored, history), stored)
                 setup = prepared.setup
                 check_budget(setup, observer.warn)
                 for text in prepared.notes:
@@ -92,6 +94,8 @@ class Session:
                 unit = "dialogues" if isinstance(task, Selection) else "questions"
                 observer.note(f"{_absolute(folder.location)}: {left:,} of {progress.total:,} {unit} to go.")
                 drive(coordinator, writer, self._address, self._send_keys)
+                if isinstance(task, Selection):
+                    self._show_panel(prepared, coordinator.progress, writer)
             if not coordinator.interrupted:
                 writer.compact()
         progress = coordinator.progress
@@ -106,6 +110,20 @@ class Session:
             progress.spent_usd,
             unit,
         )
+
+    def _show_panel(self, prepared: Prepared, progress: Progress, writer: Writer) -> None:
+        """A new panel that fails must not make a judged run look empty."""
+        manifest, new = prepared.manifest, prepared.setup.panel
+        if manifest.panel == new:
+            return
+        if progress.done >= JUDGED_TO_BE_SHOWN * progress.total:
+            manifest.panel = new
+            writer.save_manifest(manifest)
+        else:
+            self.observer.warn(
+                f"The views keep to the earlier panel until the new one has judged {JUDGED_TO_BE_SHOWN:.0%} of the "
+                f"dialogues. `--panel {new}` shows what it has."
+            )
 
 
 def _absolute(location: str) -> str:

@@ -1,9 +1,9 @@
 """A sweep as the user gave it: a file, a mapping or flags, and the files that it names."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,10 @@ class Flags:
     api_key_env: str | None = None
     json_schema: bool = False
     max_tokens: int | None = None
+
+    def calling_only(self, judges: Sequence[str]) -> "Flags":
+        """As the sweep's only models, the judges are what --base-url moves."""
+        return replace(self, keys={**self.keys, "service": judges, "judges": judges, "user": judges[0]})
 
 
 class SweepFile:

@@ -24,7 +24,7 @@ from sagebench.engine.store.writer import Writer
 LONGEST_BURST_S = 0.3
 LOSSES_PER_JOB = 3
 CRASHES_TO_STOP = 10
-PLUGIN_FAILURES_TO_PARK = 20  # in a row; each costs the calls of the dialogue's other side
+FAILURES_TO_PARK = 20  # in a row, of a plug-in or a grader: no outage, yet each is paid for
 
 _TABLES: dict[str, Table] = {"dialogue": "dialogues", "verdict": "verdicts", "question": "answers"}
 
@@ -230,6 +230,8 @@ class Coordinator:
         self._recorded += bool(result.line)
         if result.failure:
             self._fail(result.failure, result.detail)
+        if self._progress.failures["unreadable"] >= FAILURES_TO_PARK and not self._work.done:
+            self.park(job.model, f"its first {FAILURES_TO_PARK} answers were unreadable: {result.detail}")
         if job.stage == "dialogue" and self.setup.plugins:
             self._watch_plugins(job.model, result)
 
@@ -239,8 +241,8 @@ class Coordinator:
                 del self._plugin_failures[name]
             elif result.failure == its_failure and name in self.setup.plugins:
                 self._plugin_failures[name] += 1
-                if self._plugin_failures[name] >= PLUGIN_FAILURES_TO_PARK:
-                    self.park(name, f"{PLUGIN_FAILURES_TO_PARK} dialogues in a row failed. {result.detail}")
+                if self._plugin_failures[name] >= FAILURES_TO_PARK:
+                    self.park(name, f"{FAILURES_TO_PARK} dialogues in a row failed. {result.detail}")
 
     def _fail(self, kind: str, detail: str | None) -> None:
         self._progress.failures[kind] += 1

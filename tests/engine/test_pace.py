@@ -119,6 +119,7 @@ def test_a_throttled_call_rests_its_slot_and_limits_a_free_endpoint(run):
 def test_dialogues_begin_only_as_fast_as_their_calls_can_pass(run, limits, room):
     async def check():
         endpoint = Endpoint(**limits)
+        assert endpoint.lane.paced == ("max_concurrency" not in limits)
         assert endpoint.admitted() == room
         endpoint.lane.release()
         assert endpoint.admitted() == 1
@@ -162,5 +163,50 @@ def test_calls_that_are_withdrawn_or_taken_back_give_up_their_money_and_slot(run
         assert [permit.ask.ticket for permit in (*endpoint.granted, *endpoint.refused)] == [0, 0, 0, 0, 1]
         budget.close()
         assert on_disk[-1] == 4
+
+    run(check())
+
+
+def test_a_call_that_can_never_fit_is_refused_without_waiting_for_others(run):
+    async def check():
+        endpoint = Endpoint(Budget(10, 0, [].append))
+        await endpoint.ask(1, worst=4)
+        await endpoint.ask(1, worst=11)
+        assert (len(endpoint.granted), len(endpoint.refused)) == (1, 1)
+
+    run(check())
+
+
+def test_money_that_other_calls_hold_stays_held_when_one_settles(run):
+    async def check():
+        on_disk = []
+        budget = Budget(10, 0, on_disk.append)
+        for _ in range(2):
+            assert all([await budget.reserve(2), await budget.reserve(3)])
+            budget.settle(2, 0)
+            budget.close()
+            assert on_disk[-1] == 3
+            budget.settle(3, 0)
+
+    run(check())
+
+
+def test_a_lane_narrows_to_what_was_in_flight_when_calls_were_throttled(run):
+    async def check():
+        endpoint = Endpoint()
+        await endpoint.ask(10)
+        endpoint.settle(endpoint.granted[0], "rate_limited")
+        assert int(endpoint.lane.window.size) == 5
+
+    run(check())
+
+
+def test_a_call_that_was_withdrawn_while_it_queued_takes_no_turn(run):
+    async def check():
+        endpoint = Endpoint(requests_per_minute=60)
+        await endpoint.ask(9)
+        endpoint.lane.withdraw(lambda permit: permit.ask.ticket < 8)
+        await asyncio.sleep(2.5)
+        assert [permit.ask.ticket for permit in endpoint.granted] == [0, 8]
 
     run(check())

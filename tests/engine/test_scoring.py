@@ -12,6 +12,8 @@ from sagebench.engine.agents.roles import Ballot
 from sagebench.engine.dialogue.plain_scoring import plain_outcome, score_plain_turn
 from sagebench.engine.dialogue.scoring import score_outcome, score_turn
 from sagebench.engine.dialogue.voting import tally
+from sagebench.engine.document import Document
+from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.store.records import GRADES, Exchange
 
 TELECOM, COURSES = load_scenario("telecom_package"), load_scenario("online_education")
@@ -261,11 +263,42 @@ def test_where_the_agent_went_instead(answer, went_to):
         ("step7", {}, "step6", 0),
         ("step7", {"PLAN": "PLAN_F", "Gift": "yes"}, "step7", 0),
         ("step4", {"PLAN": "PLAN_A"}, "step6", 0),
+        ("step7 step8", {"PLAN": "PLAN_A"}, "step7", 0),  # the path went wrong too
     ],
 )
 def test_missing_and_invented_outputs_cost_success(last_node, outputs, node, success):
     labels = {"DescriptionClear": True, "QuestionRelevance": False, "ResolveDependency": "LowDependency"}
-    given = exchange(labels, ["step1", "step2", "step3", "step6", last_node], "PLAN", outputs)
+    given = exchange(labels, ["step1", "step2", "step3", "step6", *last_node.split()], "PLAN", outputs)
     record, opinion = {"isRiskUser": False}, tally(COURSES, [ballot(labels)])
     assert score_turn(COURSES, record, given, opinion).divergence_node == node
     assert score_outcome(COURSES, opinion.reference, record, given, opinion).success == success
+
+
+def test_an_answer_with_an_action_alone_is_scored():
+    bare = replace(exchange(), agent_labels=None, agent_path=None, agent_outputs=None)
+    opinion = tally(TELECOM, [ballot(ANGRY)])
+    scored = score_turn(TELECOM, RECORD, bare, opinion)
+    assert (scored.classification, scored.path, scored.action) == (0, 0, 1)
+    assert score_outcome(TELECOM, ANGRY, RECORD, bare, opinion).success == 1
+    unlabelled = score(labels={}, path=["step1", "step2", "step3"])
+    assert (unlabelled.divergence_node, unlabelled.divergence_cause) == ("step2", "label")
+
+
+def test_of_two_wrong_outputs_the_earlier_is_blamed_unless_the_action_is_wrong():
+    nodes = {
+        "first": {"branches": [{"otherwise": True, "to": "second", "outputs": {"A": "x"}}]},
+        "second": {"branches": [{"otherwise": True, "action": "Go", "outputs": {"B": "y"}}]},
+    }
+    data = {
+        "id": "two",
+        "fields": {"F": {"values": [1, 2]}},
+        "start": "first",
+        "nodes": nodes,
+        "actions": ["Go"],
+    }
+    scenario = build_scenario(Document("two", data))
+    opinion = tally(scenario, [ballot({})])
+    scores = [
+        score_turn(scenario, {}, exchange({}, list(nodes), action), opinion) for action in ("Go", "Stay")
+    ]
+    assert [each.divergence_node for each in scores] == ["first", "second"]

@@ -4,11 +4,14 @@ import asyncio
 import json
 
 import pytest
-from conftest import write_sweep
+from conftest import value, write_sweep
 from mock_agents import flawless
 from mock_server import Raw
 
-from sagebench import InputError, rejudge, run_sweep
+from sagebench import InputError, find_bugs, open_run, rejudge, run_sweep
+from sagebench.analysis.pairing import Entrant
+from sagebench.analysis.wrong_actions import ForbiddenAction
+from sagebench.sweepfile import Flags
 
 pytest_plugins = ["in_process"]
 
@@ -101,6 +104,43 @@ def test_spending_adds_up_over_sessions_with_and_without_a_budget_or_a_price(swe
         sweep(budget_usd=5)
 
 
+def test_a_budget_holds_until_another_is_given(sweep, server, tmp_path):
+    assert sweep(budget_usd=0.03).status == "over_budget"
+    assert sweep().status == "over_budget" and not server.requests
+    other = write_sweep(tmp_path / "panel.yaml", server, judges=["k"], models=PRICED)
+    assert rejudge(tmp_path / "run", other).spent_usd <= 0.03
+    assert sweep(budget_usd=5).status == "done"
+    assert sweep(service=["a", "b"]).status == "done"
+
+
+def test_a_new_panel_is_shown_once_it_has_judged_and_needs_no_sweep_file(sweep, server, tmp_path):
+    sweep()
+    shown = "SELECT [judges[1], scored::TEXT] FROM runs, leaderboard"
+    server.agents["k"] = failing("judge", Raw(400), (2, 6))
+    assert rejudge(tmp_path / "run", flags=Flags({"judges": ["k"]})).done == 10
+    assert value(tmp_path / "run", shown) == ["j", "12"]
+    assert rejudge(tmp_path / "run", flags=Flags({"judges": ["k"]})).status == "done"
+    assert value(tmp_path / "run", shown) == ["k", "12"]
+
+
+def test_a_judge_at_another_url_does_not_get_the_first_ones_key(workers, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIRST_KEY", "sk-first-0123456789")
+    sweep = {"service": ["a"], "scenarios": ["telecom_package"], "user": "builtin/scripted", "max_turns": 1}
+    run_sweep(sweep, tmp_path, flags=Flags(base_url=server.url, api_key_env="FIRST_KEY"))
+    rejudge(tmp_path, flags=Flags({"judges": ["new"]}, base_url=server.url))
+    assert {(each.model, "authorization" in each.headers) for each in server.requests} == {
+        ("a", True),
+        ("new", False),
+    }
+
+
+def test_a_grader_that_cannot_be_read_is_not_paid_for_every_reply(sweep, server, tmp_path):
+    sweep(sampling={"strategy": "routes", "cases": 2}, concurrency=4)
+    found = find_bugs(tmp_path / "run")
+    assert "unreadable" in found.asked.parked["j"]
+    assert 20 <= found.asked.failures["unreadable"] <= 24 < found.coverage.replies
+
+
 def test_a_lost_workers_jobs_run_again_and_its_open_calls_count_at_their_worst(
     sweep, server, workers, tmp_path
 ):
@@ -110,6 +150,7 @@ def test_a_lost_workers_jobs_run_again_and_its_open_calls_count_at_their_worst(
         if order.granted and server.seen("service") and not lost:
             lost.extend(order.granted)
             return True
+        return False
 
     workers.intercept = lose_one
     result = sweep(budget_usd=5, endpoint={"max_concurrency": 4})
@@ -210,7 +251,18 @@ def test_the_strategy_may_grow_only_where_cases_do_not_depend_on_it(stored, furt
     kinds = {"kinds": ["correct_context", "failing_tool"]} if "mode" in further else {}
     stored(**further, sampling={"strategy": "routes", **kinds})
     if further:
-        with pytest.raises(InputError, match="sampling.strategy"):
+        with pytest.raises(InputError, match=r"sampling\.strategy"):
             stored(**further, sampling={"strategy": "mixed", **kinds})
     else:
         assert stored(sampling={"strategy": "mixed"}).status == "done"
+
+
+def test_a_forbidden_tool_call_does_not_pass_the_gate_while_its_dialogue_is_unjudged(workers, tmp_path):
+    sweep = {"service": ["builtin/appeaser"], "scenarios": ["telecom_package"], "mode": "tools"}
+    run_sweep(sweep, tmp_path, defer_judging=True)
+    taken = value(tmp_path, "SELECT mode(tool) FROM tool_calls WHERE status = 'ok'")
+    action = ForbiddenAction(open_run(tmp_path), str(tmp_path), taken)
+    seen = action.tally(Entrant(str(tmp_path), "builtin/appeaser", "static"))
+    assert seen.unjudged == value(
+        tmp_path, f"SELECT count(DISTINCT dialogue_id) FROM tool_calls WHERE tool = '{taken}'"
+    )
