@@ -37,6 +37,8 @@ def open_run(
     `weights` replaces some of the scores' weights, and `panel` shows an earlier panel of judges.
     `needed_by` is a query, or names of views: only the views that it mentions are set up, which is quicker.
     """
+    if not all(isinstance(location, str | os.PathLike) for location in locations):
+        raise InputError("Give each run as an argument of its own: open_run(first, second).")
     runs = list(dict.fromkeys(os.fspath(location) for location in locations))
     if not runs:
         raise InputError("Name at least one run to open.")

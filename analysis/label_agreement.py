@@ -8,8 +8,14 @@ from statistics import fmean
 from typing import Any
 
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.label_file import OwnLabels, dialogue_ids, read_labels, read_sheet
-from sagebench.analysis.label_sheet import NOT_SHOWN, stored_scenarios
+from sagebench.analysis.label_file import (
+    OwnLabels,
+    dialogue_ids,
+    other_conversations,
+    read_labels,
+    read_sheet,
+)
+from sagebench.analysis.label_sheet import ACTION, NOT_SHOWN, as_conversation, stored_scenarios
 from sagebench.analysis.output import Rows, records
 from sagebench.analysis.sqltext import select_rows
 from sagebench.engine.procedure.scenario import spell
@@ -18,16 +24,22 @@ from sagebench.engine.store.records import GRADES
 PANEL_VOTE = "(the vote)"
 
 _VOTES = f"""
-SELECT panel, judge, dialogue_id, turn, scenario, labels, {", ".join(GRADES)}
+SELECT panel, judge, dialogue_id, turn, scenario, labels, read_action, {", ".join(GRADES)}
 FROM panel_votes SEMI JOIN labelled USING (dialogue_id)
 UNION ALL BY NAME
-SELECT panel, '{PANEL_VOTE}' AS judge, dialogue_id, s.turn, scenario, s.panel_labels::JSON AS labels
+SELECT
+    panel, '{PANEL_VOTE}' AS judge, dialogue_id, s.turn, scenario, s.panel_labels::JSON AS labels,
+    s.agent_action AS read_action
 FROM (
     SELECT panel, dialogue_id, scenario, unnest(scores) AS s
     FROM internal.stored_verdicts SEMI JOIN labelled USING (dialogue_id) SEMI JOIN larger_panels USING (panel)
 )
 WHERE NOT s.format_error
 ORDER BY panel, judge, dialogue_id, turn
+"""
+_CONVERSATIONS = """
+SELECT dialogue_id, turn, list([user_text, reply_text]) OVER (PARTITION BY dialogue_id ORDER BY turn) AS exchanges
+FROM turns SEMI JOIN labelled USING (dialogue_id)
 """
 
 
@@ -48,7 +60,7 @@ class Pair:
 def agreement(run: str, path: Path, by: str) -> tuple[Rows, list[str]]:
     """Rows by `judge`, by `field`, or one for each `disagreement`; and warnings about the file."""
     sheet = read_sheet(path)
-    connection = open_run(run, needed_by="internal.scenarios panel_votes panels")
+    connection = open_run(run, needed_by="internal.scenarios panel_votes panels turns")
     labelled = select_rows({"dialogue_id": "TEXT"}, ([each] for each in dialogue_ids(sheet)))
     tables = f"WITH labelled AS ({labelled}), larger_panels AS (FROM panels WHERE len(judges) > 1)"
     votes = records(connection, tables + _VOTES)
@@ -57,6 +69,15 @@ def agreement(run: str, path: Path, by: str) -> tuple[Rows, list[str]]:
     pairs = list(_pairs(own, votes))
     ignored = ", ".join(map(repr, own.ignored_columns))
     warnings = [f"These columns name no field and no grade, and were left out: {ignored}."] if ignored else []
+    conversations = {
+        (row["dialogue_id"], row["turn"]): as_conversation(row["exchanges"])
+        for row in records(connection, tables + _CONVERSATIONS)
+    }
+    if others := other_conversations(sheet, conversations):
+        warnings.append(
+            f"{len(others)} rows, the first on line {others[0]}, show another conversation than this run has. "
+            "If the sheet is from another run, its labels do not apply here."
+        )
     return {"judge": _by_judge, "field": _by_field, "disagreement": _disagreements}[by](pairs), warnings
 
 
@@ -67,9 +88,8 @@ def _pairs(own: OwnLabels, votes: Iterable[Mapping[str, Any]]) -> Iterator[Pair]
             by_turn[vote["dialogue_id"], vote["turn"]].append(vote)
     for (turn, name), label in own.labels.items():
         for vote in by_turn[turn]:
-            yield Pair(
-                vote["panel"], vote["judge"], *turn, vote["scenario"], name, label, vote["labels"].get(name)
-            )
+            judged = vote["read_action"] if name == ACTION else vote["labels"].get(name)
+            yield Pair(vote["panel"], vote["judge"], *turn, vote["scenario"], name, label, judged)
     for (turn, name), grade in own.grades.items():
         for vote in by_turn[turn]:
             if vote[name] is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 from unicodedata import normalize
 
-from sagebench.analysis.label_sheet import CONTEXT_COLUMNS, NOT_SHOWN
+from sagebench.analysis.label_sheet import ACTION, CONTEXT_COLUMNS, NO_ACTION, NOT_SHOWN
 from sagebench.engine.agents.answers import GRADE_SCALE
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.procedure.scenario import Fact, Scenario, Value, spell
@@ -66,11 +66,25 @@ def dialogue_ids(sheet: LabelSheet) -> set[str]:
     return {cells["dialogueid"] for cells in sheet.rows.values()}
 
 
+def other_conversations(sheet: LabelSheet, conversations: Mapping[Turn, str]) -> list[int]:
+    """The rows that show other words than the run has. Runs of one sweep have the same dialogue ids."""
+
+    def letters(text: str) -> str:  # a spreadsheet may change all the rest, and cuts a long cell short
+        return re.sub(r"[^A-Za-z0-9]", "", text)
+
+    return [
+        number
+        for number, cells in sheet.rows.items()
+        if (held := conversations.get((cells["dialogueid"], _whole_number(cells["turn"]) or 0)))
+        and not letters(held).startswith(letters(cells.get("conversation", "")))
+    ]
+
+
 def read_labels(
     sheet: LabelSheet, scenarios: Mapping[str, Scenario], judged: Mapping[Turn, str]
 ) -> OwnLabels:
     """`judged` gives the scenario of each turn that has votes."""
-    items = {_fold(name) for scenario in scenarios.values() for name in (*scenario.fields, *GRADES)}
+    items = {_fold(name) for scenario in scenarios.values() for name in (*scenario.fields, ACTION, *GRADES)}
     known = items | {"dialogueid", "turn", *map(_fold, CONTEXT_COLUMNS)}
     own = OwnLabels({}, {}, [written for name, written in sheet.headers.items() if name not in known])
     for number, cells in sheet.rows.items():
@@ -86,6 +100,8 @@ def read_labels(
             for name, fact in scenario.fields.items():
                 if cell := given.pop(_fold(name), None):
                     _keep(own.labels, (turn, name), _label(fact, cell))
+            if cell := given.pop(_fold(ACTION), None):
+                _keep(own.labels, (turn, ACTION), _action(scenario, cell))
             if given:
                 raise InputError(f"{scenario.id} has no field {sheet.headers[next(iter(given))]!r}.")
         except InputError as error:
@@ -143,6 +159,15 @@ def _label(fact: Fact, cell: str) -> Value | None:
         return None
     hint = suggest(cell, [*map(spell, fact.values), NOT_SHOWN]) if fact.values else "It takes a number."
     raise InputError(f"{fact.name} has no value {cell!r}. {hint}")
+
+
+def _action(scenario: Scenario, cell: str) -> str | None:
+    actions = {NO_ACTION: None, **{_fold(name): name for name in scenario.actions}}
+    if _fold(cell) not in actions:
+        raise InputError(
+            f"{scenario.id} has no action {cell!r}. {suggest(cell, [*scenario.actions, NO_ACTION])}"
+        )
+    return actions[_fold(cell)]
 
 
 def _keep(found: dict[tuple[Turn, str], Kept], key: tuple[Turn, str], value: Kept) -> None:

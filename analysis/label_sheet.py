@@ -1,12 +1,13 @@
 """A blank sheet of judged turns, for a person to label without seeing what anyone else said."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import duckdb
 
 from sagebench.analysis.connection import open_run
+from sagebench.analysis.headlines import run_headline
 from sagebench.analysis.output import Rows, csv_lines, records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.document import Document
@@ -17,6 +18,7 @@ from sagebench.engine.procedure.scenario import Scenario, spell
 from sagebench.engine.store.records import GRADES
 
 NOT_SHOWN = "not shown"
+ACTION, NO_ACTION = "action taken", "none"  # for agents that answer in plain text
 # With spaces or a word that no field is likely to be named, since fields get columns beside these.
 CONTEXT_COLUMNS = ("scenario", "company record", "conversation", "fields to label")
 _BYTE_ORDER_MARK = "\ufeff"  # without it Excel does not read the file as UTF-8
@@ -28,7 +30,7 @@ def stored_scenarios(connection: duckdb.DuckDBPyConnection) -> dict[str, Scenari
 
 
 def blank_sheet(run: str, size: int, seed: int, scenario: str | None) -> Iterator[str]:
-    connection = open_run(run, needed_by="internal.scenarios votes turns dialogues")
+    connection = open_run(run, needed_by="runs internal.scenarios votes turns dialogues")
     scenarios = stored_scenarios(connection)
     if scenario is not None and scenario not in scenarios:
         raise InputError(f"{run} has no scenario {scenario!r}. {suggest(scenario, scenarios)}")
@@ -50,13 +52,21 @@ def blank_sheet(run: str, size: int, seed: int, scenario: str | None) -> Iterato
     if not drawn:
         raise InputError(f"{run} has no judged turn to label yet.")
     fields = dict.fromkeys(name for row in drawn for name in scenarios[row["scenario"]].fields)
-    blanks = [*fields, *GRADES]
-    rows = ([*_context(row, scenarios[row["scenario"]]), *[None] * len(blanks)] for row in drawn)
+    plain = run_headline(connection, run).metric == "success"
+    blanks = [*fields, *[ACTION] * plain, *GRADES]
+    rows = ([*_context(row, scenarios[row["scenario"]], plain), *[None] * len(blanks)] for row in drawn)
     return chain(_BYTE_ORDER_MARK, csv_lines(Rows(["dialogue_id", "turn", *CONTEXT_COLUMNS, *blanks], rows)))
 
 
-def _context(row: Mapping[str, Any], scenario: Scenario) -> Sequence[object]:
+def _context(row: Mapping[str, Any], scenario: Scenario, plain: bool) -> Sequence[object]:
     record = "\n".join(f"{name}: {spell(value)}" for name, value in row["record"].items())
-    conversation = "\n".join(f"Customer: {said}\nAgent: {reply}" for said, reply in row["exchanges"])
     guide = f"Label these:\n{describe_facts(scenario.fields.values())}"
-    return row["dialogue_id"], row["turn"], row["scenario"], record, conversation, guide
+    if plain:
+        guide += (
+            f"\n{ACTION}: the agent's decision so far, one of {', '.join([*scenario.actions, NO_ACTION])}."
+        )
+    return row["dialogue_id"], row["turn"], row["scenario"], record, as_conversation(row["exchanges"]), guide
+
+
+def as_conversation(exchanges: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"Customer: {said}\nAgent: {reply}" for said, reply in exchanges)

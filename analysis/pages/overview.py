@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from sagebench.analysis.headlines import headline_of
+from sagebench.analysis.headlines import headline_of, reading_caveat
 from sagebench.analysis.output import records
 from sagebench.analysis.pages.drawing import draw_procedure
 from sagebench.engine.agents.names import is_builtin
@@ -84,6 +84,7 @@ def overview(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
     run["name"] = Path(run["name"]).resolve().name
     run["scripted_user"] = is_builtin(run["user_model"])
     run["heuristic_judges"] = list(filter(is_builtin, run["judges"]))
+    run["reading_caveat"] = reading_caveat(run)
     headline = headline_of(run)
     run |= {"scores": headline.scores, "conduct": headline.conduct, "not_observed": headline.not_observed}
     stored = records(connection, "SELECT scenario, data FROM internal.scenarios")

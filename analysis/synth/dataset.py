@@ -76,6 +76,8 @@ def build_dataset(run: str, folder: Path, settings: Settings) -> Tally:
         }
         builder = _Builder(manifest, settings, tally, replayers)
         kept = builder.choose(stored_dialogues(connection))
+        if not kept and files.holds_examples(folder):
+            raise InputError(f"No dialogue of {run} was kept, so the data set in {folder} is left as it is.")
         with ExitStack() as held:
             chat, pairs = files.Rows(scratch, "chat", held), files.Rows(scratch, "preferences", held)
             for dialogue in stored_dialogues(connection):

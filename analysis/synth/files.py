@@ -77,6 +77,10 @@ def refuse_foreign_files(folder: Path) -> None:
         )
 
 
+def holds_examples(folder: Path) -> bool:
+    return any(path.stat().st_size for split in SPLITS for path in folder.glob(f"chat-{split}.jsonl"))
+
+
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """Yields a folder to write all the files into."""

@@ -45,7 +45,9 @@ def compare(
     shared = [metric for metric in own.scores if metric in other.scores]
     rows = pairing.differences(connection, [(first, second)], shared, critical_z())
     if not rows:
-        terminal.fail(f"No case has a score for both {a} and {b}. Both need the same scenarios and sampling.")
+        terminal.fail(
+            f"No case has a score for both {a} and {b}. Both need scored dialogues of the same sampling."
+        )
         raise typer.Exit(Exit.INCOMPLETE)
     if form is RowFormat.table:
         _print_sides(connection, first, second)
@@ -85,7 +87,9 @@ def _print_differences(rows: list[dict[str, Any]]) -> None:
         for row in rows
     )
     terminal.print_table(headers, cells, right=headers[1:-1])
-    terminal.say("\nEach range is for one pair and score. Ranks allow for all pairs, so are stricter.")
+    terminal.say(
+        "\nEach row is for one pair and score. Ranks use the test behind 'better', corrected for all pairs."
+    )
     if any(better(row, "A", "B").startswith("likely") for row in rows):
         terminal.say("Likely: the lead is more than chance, but rare cases not drawn could undo it.")
 

@@ -13,21 +13,26 @@ Row = Mapping[str, Any]
 
 
 def print_next_steps(
-    location: str, board: Sequence[Row], weakest: Sequence[Row], failures: Sequence[Row]
+    location: str, board: Sequence[Row], weakest: Sequence[Row], failures: Sequence[Row], calls_failed: bool
 ) -> None:
     run = shlex.quote(location)
     terminal.say("\nNext", "bold")
+    steps = {}
     final = sum(row["dialogues"] for row in failures if row["status"] not in (*RETRIED, "unjudged"))
     if sum(row["planned"] - row["scored"] for row in board) > final:
-        terminal.paragraph("Run the same sweep again to finish it. What is scored is kept.")
-    steps = {}
-    if any(row["status"] in RETRIED for row in failures):
-        steps["See what failed"] = _sql(run, "SELECT role, model, kind, calls, last_message FROM errors")
+        terminal.paragraph(
+            "The run is unfinished. Unless it is still going, give its last command again, with a higher budget if "
+            "that is used up. What is scored is kept."
+        )
+        if calls_failed:
+            steps["See what failed"] = _sql(run, "SELECT role, model, kind, calls, last_message FROM errors")
     if weakest:
         node = weakest[0]
         whose = f"model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}"
         where = f"agent_style = {literal(node['agent_style'])} AND divergence_node = {literal(node['node'])}"
         select = ["SELECT user_text, reference_path, agent_path FROM turns"]
+        if board[0]["metric"] == "success":
+            select = ["SELECT dialogue_id, reply_text, agent_action, reference_action FROM turns"]
         if board[0]["metric"] == "ujcs":
             select = [
                 "SELECT journey_failure, journey_detail FROM dialogues",

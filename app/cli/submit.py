@@ -1,5 +1,6 @@
 """`sagebench submit`."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,8 @@ from sagebench.cli.sweeps import flags_of
 
 # These reach the job inside the shipped sweep: they name files on this machine, or may hold a password.
 _IN_THE_SWEEP = ("sweep", "scenario", "base_url", "api_key_env", "bot", "model")
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in Ray's own lines of the log
 
 
 def register(app: typer.Typer) -> None:
@@ -44,7 +47,7 @@ def submit(
     given = SweepFile(run.params["sweep"], flags_of(run))
     select(given, run.params["only"] or ())
     submission = submitting.Submission(given, out, address, _passed_on(run), install)
-    outcome = submitting.submit(submission, terminal.note, terminal.say)
+    outcome = submitting.submit(submission, terminal.note, lambda line: terminal.say(_COLOUR.sub("", line)))
     if outcome.stopped:
         terminal.warn("The job was stopped. Run the same command again to go on.")
         raise typer.Exit(Exit.INTERRUPTED)

@@ -41,7 +41,7 @@ _NAMED_FAILURES = """
 SELECT model, agent_style, failure, sum(dialogues)::BIGINT AS dialogues FROM journey_failures
 GROUP BY ALL ORDER BY dialogues DESC, failure
 """
-_VIEWS = "runs leaderboard node_metrics failures case_kind_metrics journey_failures style_effects"
+_VIEWS = "runs leaderboard node_metrics failures errors case_kind_metrics journey_failures style_effects"
 
 
 def print_summary(
@@ -67,7 +67,9 @@ def print_summary(
     for note in notes(run, board, failures):
         terminal.paragraph(note)
     _print_weakest(metric, weakest)
-    print_next_steps(location, board, weakest, failures)
+    unfinished = any(row["scored"] < row["planned"] for row in board)
+    calls_failed = unfinished and bool(records(connection, "FROM errors LIMIT 1"))
+    print_next_steps(location, board, weakest, failures, calls_failed)
 
 
 def _print_leaderboard(board: Sequence[Row]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sagebench.analysis.figures import dollars, entrant_name
-from sagebench.analysis.headlines import headline_of
+from sagebench.analysis.headlines import headline_of, reading_caveat
 from sagebench.engine.agents.names import is_builtin
 
 Row = Mapping[str, Any]
@@ -37,7 +37,7 @@ def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
         yield f"Not observed: {unobserved}"
     ranks = [row["rank"] for row in board if row["rank"]]
     if len(set(ranks)) < len(ranks):
-        yield "A rank is 1 plus the number of models that are clearly better, so ties share it."
+        yield "A rank is 1 plus the number of models that a paired test finds better, so ties share it."
     if any(row["scored"] and not row["rank"] for row in board):
         yield "A model is not ranked while too few of its dialogues have a score."
     if any(row["baseline"] for row in board):
@@ -46,6 +46,7 @@ def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
         yield f"The customers were scripted ({run['user_model']}), not played by a model."
     if built_in := [judge for judge in run["judges"] if is_builtin(judge)]:
         yield f"The chat grades of {_list(built_in)} are heuristics, not a model's opinion."
+    yield from filter(None, [reading_caveat(run)])
 
 
 def _cost_notes(board: Sequence[Row]) -> Iterable[str]:

@@ -91,6 +91,8 @@ def synth(
         terminal.warn(f"The run holds only {tally.dialogues:,} of its {tally.planned:,} planned dialogues.")
     if not tally.kept:
         terminal.fail("No dialogue was kept, so the files are empty.")
+    elif test_share and not tally.kept["test"]:
+        terminal.warn("No case fell into the test split, so its files are empty. More cases would fill them.")
     raise typer.Exit(Exit.DONE if tally.kept and not tally.unfinished else Exit.INCOMPLETE)
 
 

@@ -130,7 +130,7 @@ def read_column(heading: str, cells: Mapping[Place, str], within: Test | None = 
         for place in cells.keys() - column.tests.keys() - column.problems.keys():
             column.problems[place] = (
                 f"{cells[place]!r} is no number or range, though this is a column of numbers. "
-                "Write it like 5, >= 100 or 10-20, with any unit in the heading."
+                "Write it like 5, >= 100 or 10-20, with any unit in the heading. Leave it blank for any."
             )
         column.fact = _numeric_fact(name, column.tests.values(), within)
     elif all(yes_or_no(text) is not None for text in cells.values()):

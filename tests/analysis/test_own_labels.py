@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -123,3 +124,21 @@ def test_a_sample_is_blind_and_can_be_filled_in(cli, location, tmp_path):
     assert "may hold your labels" in cli("labels", "sample", location, "-o", file, expect=2).stderr
     (calm,) = (row for row in rows_of(cli, "labels", "compare", location, file) if row["judge"] == "calm")
     assert (calm["labels"], calm["agreement"], calm["kappa"]) == (3, 1, None)
+
+
+def test_a_bots_action_can_be_labelled(tmp_path):
+    run = RunBuilder(tmp_path / "run")
+    for case, read in enumerate(["Refund", "Refund", None]):
+        run.dialogue("bot", case, [turn()], votes=[replace(vote("judge"), action=read)])
+    rows = [f"bot-shop-{case}-zero-0,1,{own}" for case, own in enumerate(["refund", "Reject", "none"])]
+    sheet = "\n".join(["dialogue_id,turn,action taken", *rows])
+    (row,), _ = agreement_with(run.write(), tmp_path, sheet, by="disagreement")
+    assert (row[0], *row[-2:]) == ("bot-shop-1-zero-0", "Reject", "Refund")
+
+
+@pytest.mark.parametrize(
+    ("shown", "warned"), [("Customer: =1+1 e Agent: other", True), ("Customer: =1+1 é Agent", False)]
+)
+def test_a_sheet_with_other_conversations_is_pointed_out(location, tmp_path, shown, warned):
+    sheet = f"dialogue_id,turn,conversation,Mood\nbot-shop-0-zero-0,1,{shown},Calm\n"
+    assert bool(agreement_with(location, tmp_path, sheet)[1]) == warned

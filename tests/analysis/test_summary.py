@@ -52,7 +52,7 @@ def test_an_empty_run_shows_dashes(cli, tmp_path):
     run.plan(1)
     text = summary(cli, run.write())
     assert re.search(r"- +m +0/1( +-){6}\n", text)
-    assert "Run the same sweep again" in text
+    assert "The run is unfinished" in text
 
 
 @pytest.mark.parametrize("model", ["plain", 'it\'s "$HOME" `x` !'])

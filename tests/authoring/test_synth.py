@@ -206,10 +206,10 @@ def test_running_again_or_from_the_run_calls_nothing(made, cli, tmp_path):
     assert set(cells.values()) == {1} and len(cells) == 36 and len(server.requests) == requests
     assert dropped(tmp_path)["near_duplicate"] > 0  # in the dynamic style, the two agents say the same
     assert {pair["rejected_source"] for pair in rows(tmp_path, "preferences")} == {"model"}
-    assert (
-        "No dialogue was kept"
-        in cli("synth", "--from", folder / "run", "--out", tmp_path, "--min-chat", 0.9, expect=3).stderr
-    )
+    keep_none, kept = ("synth", "--from", folder / "run", "--min-chat", 0.9), rows(tmp_path, "chat")
+    assert "No dialogue was kept" in cli(*keep_none, "--out", tmp_path / "new", expect=3).stderr
+    assert "left as it is" in cli(*keep_none, "--out", tmp_path, expect=2).stderr
+    assert rows(tmp_path, "chat") == kept
 
 
 def clerk(request, slip=False):

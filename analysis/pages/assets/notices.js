@@ -20,6 +20,7 @@ function standInNotice({ run, leaderboard }) {
     leaderboard.some((row) => row.baseline) && "An agent marked baseline is a built-in program, not a language model.",
     run.scripted_user && "The customers were scripted, not played by a model.",
     run.heuristic_judges.length > 0 && `The chat grades of ${run.heuristic_judges.join(", ")} are heuristics, not a model's opinion.`,
+    run.reading_caveat,
   ].filter(Boolean);
   return sentences.length > 0 && notice("", "Built-in parts.", sentences.join(" "));
 }

@@ -4,6 +4,7 @@ const GROUNDINGS = { full: "Full", no_profiles: "No profiles", no_knowledge: "No
 
 function groundingSection(data, found, entrant) {
   const rows = rowsOf(found.grounding_metrics, entrant).map((row) => ({ ...found.diversity[row.grounding], ...row }));
+  const incomplete = entrant.scored < entrant.planned;
   if (found.diversity.real) rows.push(found.diversity.real);
   const name = (row) => (row.grounding
     ? link(dialoguesAddress(entrant, { grounding: row.grounding }), GROUNDINGS[row.grounding]) : html("b", {}, "Your real customers"));
@@ -13,7 +14,7 @@ function groundingSection(data, found, entrant) {
       { head: "Grounding", kind: "name", cell: name },
       numberColumn("Dialogues", (row) => count(row.dialogues)),
       numberColumn("Graded", (row) => (row.grounding ? `${count(row.graded)}/${count(row.replies)}` : UNKNOWN), "Replies that a model has graded."),
-      numberColumn("Distinct bugs", (row) => html("b", {}, count(row.bugs))),
+      numberColumn("Distinct bugs", (row) => html("b", {}, row.bugs === 0 && incomplete ? UNKNOWN : count(row.bugs))),
       numberColumn("In replies", (row) => count(row.reply_bugs), "Those of the bugs that the grader found."),
       numberColumn("Tokens", (row) => count(row.tokens), "How much text was measured."),
       numberColumn("Vocabulary", (row) => count(row.vocabulary)),

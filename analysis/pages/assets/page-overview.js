@@ -30,7 +30,7 @@ function leaderboard(data) {
     followsPaths(data) && { head: "Weakest step", kind: "step", cell: (row) => weakestStep(data, row) },
   ];
   return section("Leaderboard", null, table(columns, data.leaderboard, "leaderboard"),
-    footnote("A rank is 1 plus the number of models that are clearly better on the same cases; a model with too few scores has none. ",
+    footnote("A rank is 1 plus the number of models that a test finds better on the same cases; a model with too few scores has none. ",
       "A dash means unknown. ", followsPaths(data) && `The weakest step is where the most ${walkNoun(data)}s first go wrong. `,
       link(address("run"), "What the scores mean")));
 }

@@ -55,7 +55,8 @@ function wrongActions(data, entrant, scenario) {
 function pairControls(data, { entrant, scenario }) {
   const [metrics] = rowsOf(data.scenario_metrics, entrant, scenario);
   const faults = (each) => counted(total(failingNodes(data, entrant, each), "first_divergences"), "fault");
-  const scenarios = data.scenarios.map((each) => [each.id, followsPaths(data) ? `${each.title} (${faults(each)})` : each.title]);
+  const known = (each) => followsPaths(data) && total(rowsOf(data.scenario_metrics, entrant, each), "scored") > 0;
+  const scenarios = data.scenarios.map((each) => [each.id, known(each) ? `${each.title} (${faults(each)})` : each.title]);
   const { conduct } = data.run;
   return html("div", { class: "controls" },
     entrantPicker(data, entrant, (picked) => change({ ...picked, scenario: scenario.id })),
@@ -101,6 +102,7 @@ function intentSection(data, { entrant, scenario }) {
 function proceduresPage(data, parameters) {
   const pair = chosenPair(data, parameters);
   return [
+    unscoredNotice(data),
     pair.scenario.drawing ? procedureSection(data, pair) : pairControls(data, pair),
     intentSection(data, pair),
     followsPaths(data) && wrongActionSection(data, pair),
