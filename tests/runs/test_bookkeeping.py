@@ -6,7 +6,7 @@ import json
 import pytest
 from conftest import value, write_sweep
 from mock_agents import flawless
-from mock_server import Raw
+from mock_server import Raw, Trouble
 
 from sagebench import InputError, find_bugs, open_run, rejudge, run_sweep
 from sagebench.analysis.pairing import Entrant
@@ -99,9 +99,28 @@ def test_spending_adds_up_over_sessions_with_and_without_a_budget_or_a_price(swe
     for change, counted in ((1, 1), (-at_most, 0)):  # as a crash leaves it; and below the calls on record
         entry.write_text(json.dumps({"session": 2, "at_most_usd": at_most + change}))
         assert sweep(service=["a", "b"], budget_usd=5).spent_usd == pytest.approx(total + counted)
+    dearer = PRICED | {"j": PRICED["j"] | {"price": {"input": 9, "output": 9}}}
+    assert sweep(service=["a", "b"], models=dearer).spent_usd == pytest.approx(total)
     entry.write_text("{")
     with pytest.raises(InputError, match="past spending is unknown"):
         sweep(budget_usd=5)
+
+
+def test_calls_of_unknown_cost_do_not_keep_a_run_from_resuming(sweep, server):
+    server.agents["mute"] = failing("service", Trouble.RESET, (1,))
+    sweep(service=["lab/mute", "lab/gone"], judges=["builtin/judge"], max_turns=1)
+    priced = PRICED | {"lab/mute": {"endpoint": "lab", "model": "mute", "price": {"input": 1, "output": 2}}}
+    cost = sum(each.input_tokens + 2 * each.output_tokens for each in server.seen(model="mute")) / 1e6
+    result = sweep(service=["lab/mute"], judges=["builtin/judge"], max_turns=1, models=priced, budget_usd=1)
+    assert result.spent_usd == pytest.approx(cost)
+
+
+def test_what_has_no_result_yet_may_change(sweep, server):
+    server.agents["a"] = lambda request: Raw(400) if request.role == "service" else "ok"
+    assert sweep(max_turns=2).failures["endpoint_error"]
+    server.agents.clear()
+    assert sweep(max_turns=1, defer_judging=True).status == "done"
+    assert sweep(max_turns=1, judges=["k"]).status == "done"
 
 
 def test_a_budget_holds_until_another_is_given(sweep, server, tmp_path):
@@ -160,7 +179,9 @@ def test_a_lost_workers_jobs_run_again_and_its_open_calls_count_at_their_worst(
     assert 0.003 * len(lost) < at_most - billed(server) < 0.01 * 4
 
 
-@pytest.mark.parametrize(("stage", "status"), [("verdict", "incomplete"), ("preflight", "nothing_ran")])
+@pytest.mark.parametrize(
+    ("stage", "status"), [("dialogue", "incomplete"), ("verdict", "incomplete"), ("preflight", "nothing_ran")]
+)
 def test_a_job_that_kills_its_worker_gets_three_tries(sweep, workers, stage, status):
     tries = []
 
@@ -186,75 +207,6 @@ def test_a_stalled_worker_gets_no_burst_of_permits(sweep, server, workers):
     keys = {"sampling": {"strategy": "routes", "cases": 3}, "max_turns": 1, "judges": ["builtin/judge"]}
     assert sweep(endpoint={"requests_per_minute": 1200}, budget_usd=5, **keys).done == 36
     assert 0 < batches[batches.index(None) + 1] <= 8 and len(server.seen("service")) == 36
-
-
-GROWN = {"strategy": "routes", "cases": 2, "repeats": 2, "intensities": ["zero", "weak"], "pairs": True}
-BASE = {
-    "service": ["builtin/oracle"],
-    "scenarios": ["own.json"],
-    "max_turns": 1,
-    "agent_styles": ["static", "dynamic"],
-    "customers": {"grounding": ["full", "none"]},
-    "sampling": GROWN,
-}
-OWN = {
-    "id": "own",
-    "fields": {"Request": {"values": ["Cancel", "Extend"]}},
-    "start": "ask",
-    "nodes": {
-        "ask": {
-            "branches": [
-                {"when": {"Request": "Cancel"}, "action": "Refund"},
-                {"otherwise": True, "action": "Add"},
-            ]
-        }
-    },
-    "actions": {"Refund": "Pay back.", "Add": "Add a night."},
-}
-
-
-@pytest.fixture
-def stored(workers, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "own.json").write_text(json.dumps(OWN))
-    (tmp_path / "reordered.json").write_text(
-        json.dumps(OWN | {"actions": dict(reversed(OWN["actions"].items()))})
-    )
-    (tmp_path / "faq.md").write_text("# Can I cancel?\n\nYes, at any time.\n")
-    return lambda **change: run_sweep(BASE | change, "run")
-
-
-def test_whatever_would_drop_or_alter_a_stored_dialogue_is_refused(stored):
-    before = stored().done
-    for change, named in [
-        ({"mode": "tools"}, "mode"),
-        ({"max_tool_calls": 3}, "max_tool_calls"),
-        ({"agent_styles": ["dynamic"]}, "agent_styles"),
-        ({"customers": {"grounding": ["full"]}}, "customers.grounding"),
-        ({"customers": BASE["customers"] | {"language": "Chinese"}}, "language"),
-        ({"customers": BASE["customers"] | {"tactics": False}}, "tactics"),
-        ({"knowledge": ["faq.md"]}, "knowledge"),
-        ({"scenarios": ["reordered.json"]}, "another order"),
-        ({"sampling": GROWN | {"repeats": 1}}, "sampling.repeats"),
-        ({"sampling": GROWN | {"pairs": False}}, "sampling.pairs"),
-        ({"sampling": GROWN | {"intensities": ["zero", "strong"]}}, "sampling.intensities"),
-        ({"sampling": GROWN | {"strategy": "mixed"}}, "sampling.strategy"),
-        ({"scored_turns": "all"}, "sagebench rejudge"),
-    ]:
-        with pytest.raises(InputError, match=named):
-            stored(**change)
-    assert stored(sampling=GROWN | {"intensities": "all"}).done == before * 3 // 2
-
-
-@pytest.mark.parametrize("further", [{"mode": "tools"}, {"knowledge": ["faq.md"]}, {}], ids=str)
-def test_the_strategy_may_grow_only_where_cases_do_not_depend_on_it(stored, further):
-    kinds = {"kinds": ["correct_context", "failing_tool"]} if "mode" in further else {}
-    stored(**further, sampling={"strategy": "routes", **kinds})
-    if further:
-        with pytest.raises(InputError, match=r"sampling\.strategy"):
-            stored(**further, sampling={"strategy": "mixed", **kinds})
-    else:
-        assert stored(sampling={"strategy": "mixed"}).status == "done"
 
 
 def test_a_forbidden_tool_call_does_not_pass_the_gate_while_its_dialogue_is_unjudged(workers, tmp_path):

@@ -10,9 +10,7 @@ import psutil
 import pytest
 from conftest import query, value, wait_for, write_sweep
 from mock_agents import flawless
-from mock_server import MockServer, Raw, Reply
-
-from sagebench import InputError, load_scenario, run_sweep
+from mock_server import Raw, Reply
 
 RESULTS = "SELECT dialogue_id, status, turns, overall, success FROM dialogues ORDER BY 1"
 PRICED = {
@@ -163,69 +161,6 @@ def test_only_what_is_new_or_failed_runs(cli, server, tmp_path):
     )
     assert query(run, "SELECT planned, scored FROM leaderboard") == [{"planned": 48, "scored": 48}] * 2
     assert value(run, "SELECT count(*) FROM dialogues") == 96
-
-
-@pytest.fixture(scope="module")
-def finished(cli, tmp_path_factory):
-    folder, server = tmp_path_factory.mktemp("finished"), MockServer()
-    (folder / "own.json").write_text(json.dumps(load_scenario("telecom_package").source))
-    keys = {
-        "service": ["a"],
-        "user": "u",
-        "judges": ["j"],
-        "models": PRICED,
-        "scenarios": [str(folder / "own.json")],
-    }
-    sweep = write_sweep(folder / "sweep.yaml", server, sampling={"strategy": "routes", "cases": 2}, **keys)
-    cli("run", sweep, "--out", folder / "run")
-    server.close()
-    return folder, json.loads(sweep.read_text())
-
-
-@pytest.mark.parametrize(
-    ("change", "difference"),
-    [
-        ({"seed": 1}, "seed: 0 -> 1"),
-        ({"max_turns": 5}, "max_turns: 10 -> 5"),
-        ({"user": "a"}, 'user: "u" -> "a"'),
-        ({"sampling": {"strategy": "routes"}}, "sampling.cases: 2 -> 1"),
-        (
-            {"models": PRICED | {"a": {"endpoint": "lab", "params": {"max_tokens": 9}}}},
-            "models.a.params.max_tokens: 300 -> 9",
-        ),
-        ({"models": PRICED | {"u": PRICED["u"] | {"model": "other"}}}, 'models.u.model: "u" -> "other"'),
-        ({"judges": ["j", "b"]}, "sagebench rejudge"),
-        ({"prompts": {"service": "prompt.j2"}}, "+Be nice."),
-        (
-            {"scenarios": ["edited.json"]},
-            'scenario telecom_package.nodes.step4.branches[2].action: "ChangeOrder" -> "GoodBye"',
-        ),
-    ],
-)
-def test_a_change_that_would_mix_results_is_refused_with_the_difference(
-    finished, monkeypatch, change, difference
-):
-    folder, sweep = finished
-    monkeypatch.chdir(folder)
-    (folder / "prompt.j2").write_text("Be nice.\n{{ procedure }}")
-    edited = json.loads((folder / "own.json").read_text())
-    edited["nodes"]["step4"]["branches"][1]["action"] = "GoodBye"
-    (folder / "edited.json").write_text(json.dumps(edited))
-    manifest = (folder / "run/manifest.json").read_bytes()
-    with pytest.raises(InputError) as raised:
-        run_sweep(sweep | change, folder / "run")
-    assert difference in str(raised.value)
-    assert (folder / "run/manifest.json").read_bytes() == manifest
-
-
-def test_limits_urls_prices_and_keys_may_change(finished):
-    folder, sweep = finished
-    endpoint = {"base_url": "http://127.0.0.1:9/v1", "requests_per_minute": 5, "api_key_env": "OTHER"}
-    models = {name: model | {"price": {"input": 9, "output": 9}} for name, model in PRICED.items()}
-    result = run_sweep(
-        sweep | {"endpoints": {"lab": endpoint}, "models": models, "budget_usd": 7}, folder / "run"
-    )
-    assert (result.status, result.done) == ("done", 24)
 
 
 def test_a_resumed_run_keeps_its_stored_scenarios_and_prompts(cli, server, tmp_path):
