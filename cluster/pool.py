@@ -142,7 +142,7 @@ class Pool:
         except (RayError, TimeoutError) as error:
             if not coordinator.cancelled:
                 coordinator.observer.warn(
-                    f"Lost a worker{self._where(member)}; what it had not finished will run again. "
+                    f"Lost a worker{self._where(member)}; its {len(seat.jobs)} unfinished tasks will run again. "
                     + _last_line(error)
                 )
         finally:

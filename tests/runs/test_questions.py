@@ -43,7 +43,7 @@ def test_rounds_build_on_each_other_and_only_what_failed_is_asked_again(cli, ser
 
     spoilt = {"19": {"double": "many"}, "20": Raw(400)}
     server.agents["m"] = lambda request: spoilt.get(request.messages[0]["content"]) or doubler(request)
-    partly = ask()
+    partly = ask(budget_usd=100)
     assert (partly.result.status, partly.ended) == ("incomplete", True)
     assert partly.result.failures == {"unreadable": 1, "endpoint_error": 1}
     assert partly.answers["sum342"] == {"double": 684}
