@@ -264,7 +264,7 @@ class _Gate:
         if shortfall := self._shortfall(entrant):
             return Outcome.inconclusive, shortfall
         if seen.unjudged:
-            return Outcome.inconclusive, f"taken in {seen.unjudged} dialogues that have no verdict yet"
+            return Outcome.inconclusive, f"taken in {seen.unjudged} dialogues that have no verdict"
         if not seen.chances:
             return Outcome.inconclusive, f"no scored {unit} called for {due}"
         if seen.unchecked:

@@ -37,6 +37,10 @@ FROM (
 WHERE NOT s.format_error
 ORDER BY panel, judge, dialogue_id, turn
 """
+# No judge reads the action of an agent that states it.
+_STATING = (
+    "SELECT dialogue_id FROM internal.stored_dialogues SEMI JOIN labelled USING (dialogue_id) WHERE NOT plain"
+)
 _CONVERSATIONS = """
 SELECT dialogue_id, turn, list([user_text, reply_text]) OVER (PARTITION BY dialogue_id ORDER BY turn) AS exchanges
 FROM turns SEMI JOIN labelled USING (dialogue_id)
@@ -66,6 +70,10 @@ def agreement(run: str, path: Path, by: str) -> tuple[Rows, list[str]]:
     votes = records(connection, tables + _VOTES)
     judged = {(vote["dialogue_id"], vote["turn"]): vote["scenario"] for vote in votes}
     own = read_labels(sheet, stored_scenarios(connection), judged)
+    stating = {row["dialogue_id"] for row in records(connection, tables + _STATING)}
+    own.labels = {
+        key: label for key, label in own.labels.items() if key[1] != ACTION or key[0][0] not in stating
+    }
     pairs = list(_pairs(own, votes))
     ignored = ", ".join(map(repr, own.ignored_columns))
     warnings = [f"These columns name no field and no grade, and were left out: {ignored}."] if ignored else []

@@ -10,9 +10,8 @@ from sagebench.analysis.connection import open_run
 from sagebench.analysis.headlines import run_headline
 from sagebench.analysis.output import Rows, csv_lines, records
 from sagebench.analysis.sqltext import literal
-from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.procedure.prose import describe_facts
 from sagebench.engine.procedure.scenario import Scenario, spell
 from sagebench.engine.store.records import GRADES
@@ -26,7 +25,7 @@ _BYTE_ORDER_MARK = "\ufeff"  # without it Excel does not read the file as UTF-8
 
 def stored_scenarios(connection: duckdb.DuckDBPyConnection) -> dict[str, Scenario]:
     rows = records(connection, "FROM internal.scenarios")
-    return {row["scenario"]: build_scenario(Document(row["scenario"], row["data"])) for row in rows}
+    return {row["scenario"]: stored_scenario(row["scenario"], row["data"]) for row in rows}
 
 
 def blank_sheet(run: str, size: int, seed: int, scenario: str | None) -> Iterator[str]:

@@ -7,10 +7,9 @@ import duckdb
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sqltext import literal, select_rows
-from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.journeys.toolbox import Toolbox
-from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.load import stored_scenario
 
 VIEWS_NEEDED = "internal.actions internal.scenarios internal.outcomes internal.turn_scores tool_calls"
 
@@ -37,7 +36,7 @@ WHERE {entrant} AND turn = turns
 # Only a verdict can say whether these were due.
 _UNJUDGED = """
 SELECT count(*) FROM internal.outcomes
-WHERE {entrant} AND status IN ('unjudged', 'judge_error') AND dialogue_id IN (
+WHERE {entrant} AND status != 'scored' AND dialogue_id IN (
     SELECT dialogue_id FROM internal.stored_dialogues
     SEMI JOIN internal.outcomes USING (run, dialogue_id, session)
     JOIN banned USING (scenario)
@@ -105,7 +104,7 @@ class ForbiddenAction:
         """The action behind each name that was called: a tool's name need not be its action's."""
         stored = records(self._connection, f"FROM internal.scenarios WHERE {self._this_run}")
         toolboxes = {
-            row["scenario"]: Toolbox(build_scenario(Document(row["scenario"], row["data"]))) for row in stored
+            row["scenario"]: Toolbox(stored_scenario(row["scenario"], row["data"])) for row in stored
         }
         called = records(
             self._connection, f"SELECT DISTINCT scenario, tool FROM tool_calls WHERE {self._this_run}"

@@ -10,20 +10,13 @@ import orjson
 from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.agents.plugins import Plugin
 from sagebench.engine.agents.templates import bundled_prompts
-from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.secrets import HIDDEN, without_secrets
 from sagebench.engine.planning.sweep import Sweep
-from sagebench.engine.procedure.load import build_scenario
-from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.sweepfile import URL_ENDPOINT, Flags, SweepFile
-
-
-def stored_scenario(stored: Manifest, name: str) -> Scenario:
-    return build_scenario(Document(f"the stored scenario {name}", stored.scenarios[name]))
 
 
 def stored_sweep_for(
@@ -36,7 +29,7 @@ def stored_sweep_for(
     given = SweepFile({**keys, **(further or {})}, flags.calling_only(judges))
     for model in filter(None, (given.agent(name, "judge") for name in judges if not is_builtin(name))):
         settings = model.endpoint.settings
-        if HIDDEN in (*settings.headers.values(), *settings.query.values()):
+        if HIDDEN in (*settings.headers.values(), *settings.query.values(), *model.settings.headers.values()):
             raise InputError(
                 f"The run does not store the headers or query that {model.name} needs. "
                 "Give the sweep file too, after the run."

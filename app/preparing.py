@@ -22,12 +22,12 @@ from sagebench.describing import (
     describe_sweep,
     prompts_in_force,
     still_served,
-    stored_scenario,
 )
 from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.errors import InputError
 from sagebench.engine.planning.plan import Plan
 from sagebench.engine.planning.sweep import PromptFiles
+from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.scheduling.estimate import Estimate
 from sagebench.engine.scheduling.inquiry import Inquiry
 from sagebench.engine.scheduling.setup import Selection, Setup
@@ -72,7 +72,7 @@ def prepare_run(
         # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
         for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
             if name not in named or named[name][1]:
-                scenarios[name] = stored_scenario(stored, name)
+                scenarios[name] = stored_scenario(name, stored.scenarios[name])
         tested = {model for model, _ in history.stored_by}
         service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
 

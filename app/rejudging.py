@@ -10,12 +10,12 @@ from sagebench.describing import (
     describe_prices,
     prompts_in_force,
     still_served,
-    stored_scenario,
     stored_sweep_for,
 )
 from sagebench.engine.errors import InputError
 from sagebench.engine.planning.plan import Plan
 from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.scheduling.estimate import Estimate
 from sagebench.engine.scheduling.progress import Observer
 from sagebench.engine.scheduling.setup import Selection, Setup
@@ -58,12 +58,12 @@ def rejudge(
         given = SweepFile(sweep, flags, fallback={"service": manifest.service, **as_before})
 
     def prepare(stored: Manifest | None, history: History) -> Prepared:
-        return _prepare(given, stored or manifest, history)
+        return _prepare(given, stored or manifest, history, sweep is None)
 
     return Session(folder, address, send_keys, observer).run(prepare)
 
 
-def _prepare(given: SweepFile, stored: Manifest, history: History) -> Prepared:
+def _prepare(given: SweepFile, stored: Manifest, history: History, keeps_prompt: bool) -> Prepared:
     """The sweep gives the panel, its limits and its budget; all else is the run's."""
     of_the_run = {key: stored.sweep[key] for key in _OF_THE_RUN}
     sweep = Sweep.model_validate(
@@ -74,8 +74,8 @@ def _prepare(given: SweepFile, stored: Manifest, history: History) -> Prepared:
         raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
     models, (plugins, _) = models_of(given, {"judge": judges}), plugins_of(given, {"judge": judges})
     check_builtins(stored.user, judges)
-    scenarios = {name: stored_scenario(stored, name) for name in stored.scenarios}
-    prompts = prompts_in_force(given, stored, ("judge",))
+    scenarios = {name: stored_scenario(name, stored.scenarios[name]) for name in stored.scenarios}
+    prompts = prompts_in_force(given, stored, () if keeps_prompt else ("judge",))
     panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
     setup = Setup(
         sweep,

@@ -73,9 +73,9 @@ class Session:
                     history = History(reading.enter_context(folder.snapshot()).files)
                     prepared = with_standing_budget(prepare(stored, history), stored)
                 setup = prepared.setup
-                check_budget(setup, observer.warn)
                 for text in prepared.notes:
                     observer.note(text)
+                check_budget(setup, observer.warn)
                 for text in prepared.warnings:
                     observer.warn(text)
                 task = prepared.task
@@ -95,7 +95,7 @@ class Session:
                 observer.note(f"{_absolute(folder.location)}: {left:,} of {progress.total:,} {unit} to go.")
                 drive(coordinator, writer, self._address, self._send_keys)
                 if isinstance(task, Selection):
-                    self._show_panel(prepared, coordinator.progress, writer)
+                    self._show_panel(prepared, history, coordinator.progress, writer)
             if not coordinator.interrupted:
                 writer.compact()
         progress = coordinator.progress
@@ -111,12 +111,13 @@ class Session:
             unit,
         )
 
-    def _show_panel(self, prepared: Prepared, progress: Progress, writer: Writer) -> None:
+    def _show_panel(self, prepared: Prepared, history: History, progress: Progress, writer: Writer) -> None:
         """A new panel that fails must not make a judged run look empty."""
         manifest, new = prepared.manifest, prepared.setup.panel
         if manifest.panel == new:
             return
-        if progress.done >= JUDGED_TO_BE_SHOWN * progress.total:
+        judged = progress.done - history.too_long_to_judge - progress.failures["context_overflow"]
+        if judged >= JUDGED_TO_BE_SHOWN * progress.total:
             manifest.panel = new
             writer.save_manifest(manifest)
         else:

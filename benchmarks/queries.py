@@ -128,7 +128,7 @@ def _dialogues(cases: list[tuple[Scenario, Walk]]) -> Iterator[Lines]:
     texts = [" ".join(random.choices(WORDS, k=30)) for _ in range(10_000)]
     for number, (scenario, route) in enumerate(cases):
         for weakness, model in enumerate(MODELS):
-            ending = records.Ending(
+            ending = records.DialogueSummary(
                 dialogue_id=blake2b(f"{model} {number}".encode(), digest_size=10).hexdigest(),
                 session=1,
                 model=model,
@@ -150,7 +150,12 @@ def _dialogues(cases: list[tuple[Scenario, Walk]]) -> Iterator[Lines]:
 
 
 def _records(
-    ending: records.Ending, route: Walk, labels: str, error_rate: float, texts: list[str], random: Random
+    ending: records.DialogueSummary,
+    route: Walk,
+    labels: str,
+    error_rate: float,
+    texts: list[str],
+    random: Random,
 ) -> Lines:
     path = list(route.path)
     exchanges, scores, votes, calls = [], [], [], []

@@ -37,9 +37,16 @@ def shown_in(path):
     return commands("\n".join(re.findall(r"(?s)```\w*\n(.*?)```", text)) if path.suffix == ".md" else text)
 
 
-@pytest.mark.parametrize("path", [path for path in TEXTS if shown_in(path)], ids=lambda path: path.name)
+def inline_in(path):
+    """Those in tables and sentences that are written out whole, as their output shows."""
+    return commands("\n".join(re.findall(r"`(sagebench [^`]* (?:-o|--out|>) [^`]*)`", path.read_text())))
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in TEXTS if shown_in(path) + inline_in(path)], ids=lambda path: path.name
+)
 def test_every_command_has_known_flags_and_all_that_it_needs(path):
-    for words in shown_in(path):
+    for words in shown_in(path) + inline_in(path):
         command = typer.main.get_command(app)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]

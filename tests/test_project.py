@@ -194,3 +194,10 @@ def test_links_lead_somewhere(path):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_benchmarks_fit_the_code():
+    refused = subprocess.run(
+        [sys.executable, "-m", "benchmarks", "none"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert refused.stderr.startswith("Unknown part: none")

@@ -10,8 +10,7 @@ from sagebench.analysis.headlines import headline_of, reading_caveat
 from sagebench.analysis.output import records
 from sagebench.analysis.pages.drawing import draw_procedure
 from sagebench.engine.agents.names import is_builtin
-from sagebench.engine.document import Document
-from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.load import stored_scenario
 
 _ROOM_FOR_FIGURES = 30
 
@@ -105,7 +104,7 @@ def judges(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
 def _scenario(name: str, data: dict[str, Any], metric: str) -> dict[str, Any]:
     if metric == "chat":
         return {"id": name, "title": data.get("title") or name, "nodes": []}
-    scenario = build_scenario(Document(name, data))
+    scenario = stored_scenario(name, data)
     room = 0 if metric == "success" else _ROOM_FOR_FIGURES
     return {
         "id": name,

@@ -22,10 +22,9 @@ from sagebench.analysis.synth.stored import VIEWS, Stored, stored_dialogues
 from sagebench.engine.agents.names import is_builtin
 from sagebench.engine.agents.retrieval import Retrieval
 from sagebench.engine.agents.templates import Templates
-from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.knowledge.index import Index
-from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
@@ -60,7 +59,7 @@ def refuse_graphless(scenarios: Iterable[Scenario]) -> None:
 
 def build_dataset(run: str, folder: Path, settings: Settings) -> Tally:
     manifest = RunFolder(run).manifest()
-    scenarios = {name: build_scenario(Document(name, data)) for name, data in manifest.scenarios.items()}
+    scenarios = {name: stored_scenario(name, data) for name, data in manifest.scenarios.items()}
     refuse_graphless(scenarios.values())
     tally = Tally(teachers_among(manifest.service, settings.teachers, manifest.plain))
     templates = Templates(manifest.prompts)

@@ -32,7 +32,7 @@ class ModelUser:
         self._request = client.request("user")
         self._instructions = [
             *prompts.user_instructions(part),
-            *(each for each in prompts.briefs(case.facts) if each.startswith("You ")),
+            *(each for each in prompts.briefs({**case.facts, **case.spare}) if each.startswith("You ")),
         ]
         self._messages: list[Message] = [{"role": "system", "content": prompts.user(case, part)}]
         known = prompts.scenario.facts_and_details

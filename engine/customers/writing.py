@@ -100,7 +100,7 @@ class ProfileWriting:
                         about=casebook.scenario.about,
                         persona=describe_profile(parts.drawn_profile(case_id)),
                         intent=case.intent.about,
-                        facts=prompts.briefs(case.facts),
+                        facts=prompts.briefs({**case.facts, **case.spare}),
                         piece=piece and f"{piece.title}\n{piece.text}",
                     )
                     yield profile_key(case_id, piece), _Draft(known)

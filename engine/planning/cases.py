@@ -1,6 +1,6 @@
 """Cases: a route, facts that lead down it, and an intent that fits them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from string import ascii_uppercase, digits
@@ -107,7 +107,10 @@ class Casebook:
             key=lambda name: (fields[name].default is not None, facts[name] == fields[name].default),
         )
         ordered = {name: facts[name] for name in order}
-        spare = {} if journey else self._spare(facts, lambda name: self._space.draw(box, name, random))
+        spare = {
+            fact.name: self._space.draw(box, fact.name, random) if fact.default is None else fact.default
+            for fact in (() if journey else self._beside(facts))
+        }
         return Case(intent, route, ordered, record, details, journey, spare)
 
     def _twin_case(self, twin: Twin, intent: Intent, number: int) -> Case:
@@ -121,14 +124,12 @@ class Casebook:
             if any(name in step.tested for step in scenario.steps.values())
         }
         facts = {name: twin.facts[name] for name in names}
-        return Case(intent, twin.route, facts, record, spare=self._spare(facts, twin.facts.__getitem__))
+        spare = {fact.name: twin.facts[fact.name] for fact in self._beside(facts)}
+        return Case(intent, twin.route, facts, record, spare=spare)
 
-    def _spare(self, facts: Mapping[str, Value], draw: Callable[[str], Value]) -> dict[str, Value]:
-        return {
-            name: draw(name) if fact.default is None else fact.default
-            for name, fact in self.scenario.fields.items()
-            if name not in facts and not fact.tone and fact.attempt == 1
-        }
+    def _beside(self, facts: Mapping[str, Value]) -> list[Fact]:
+        fields = self.scenario.fields.values()
+        return [fact for fact in fields if fact.name not in facts and not fact.tone and fact.attempt == 1]
 
     def _free_value(self, fact: Fact, box: Box, random: Random) -> Any:
         if fact.type == "list":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from sagebench.engine.document import Document, Location
 from sagebench.engine.errors import InputError
@@ -27,6 +28,11 @@ _CALLABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 def build_scenario(document: Document) -> Scenario:
     """Resolves names and values. `check.check_procedure` then looks at the graph as a whole."""
     return _Builder(with_graph(document)).build()
+
+
+def stored_scenario(name: str, data: dict[str, Any]) -> Scenario:
+    """From what a run keeps of a scenario, which was checked when the run began."""
+    return build_scenario(Document(f"the stored scenario {name}", data))
 
 
 class _Builder:

@@ -194,14 +194,11 @@ class Coordinator:
 
     def _prevent_burst(self, seat: Seat, order: Order) -> None:
         """A worker that has stalled must not make at once all the calls that were spaced out meanwhile."""
-        if not order.granted:
-            return
-        latest = seat.permits[order.granted[0]].granted_at + LONGEST_BURST_S
-        if seat.permits[order.granted[-1]].granted_at <= latest:
-            return
         permits, order.granted = [seat.permits[ticket] for ticket in order.granted], []
+        first: dict[Lane, float] = {}
         for permit in permits:
-            if (lane := self._lane(permit.ask.model)).paced and permit.granted_at > latest:
+            lane = self._lane(permit.ask.model)
+            if lane.paced and permit.granted_at > first.setdefault(lane, permit.granted_at) + LONGEST_BURST_S:
                 lane.take_back(seat.permits.pop(permit.ask.ticket))
             else:
                 order.granted.append(permit.ask.ticket)
@@ -230,7 +227,8 @@ class Coordinator:
         self._recorded += bool(result.line)
         if result.failure:
             self._fail(result.failure, result.detail)
-        if self._progress.failures["unreadable"] >= FAILURES_TO_PARK and not self._work.done:
+        never_answered = isinstance(self._work, Inquiry) and not self._work.answers
+        if never_answered and self._progress.failures["unreadable"] >= FAILURES_TO_PARK:
             self.park(job.model, f"its first {FAILURES_TO_PARK} answers were unreadable: {result.detail}")
         if job.stage == "dialogue" and self.setup.plugins:
             self._watch_plugins(job.model, result)

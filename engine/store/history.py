@@ -31,6 +31,7 @@ class History:
         self.held_by: Counter[tuple[str, str]] = Counter()  # model, scenario
         self.stored_by: Counter[tuple[str, str]] = Counter()  # the same, failed attempts included
         self.unjudged_by: Counter[str] = Counter()
+        self.too_long_to_judge = 0
         self._unjudged: set[str] = set()
         self._half_judged: set[str] = set()
         self._panel = ""
@@ -55,6 +56,7 @@ class History:
                 self._half_judged.add(dialogue_id)
             elif by == panel:
                 waiting.discard(dialogue_id)
+                self.too_long_to_judge += failure is not None
         for dialogue_id, model, failure in (
             self._rows("dialogues", "dialogue_id", "model", "failure") if waiting else ()
         ):

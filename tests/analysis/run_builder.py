@@ -117,6 +117,7 @@ class RunBuilder:
         end_reason="user_ended",
         turns=None,
         text="Hello",
+        plain=False,
         **verdict,
     ):
         """Stores a dialogue, and a verdict on it if there are scores. Returns what `verdict` needs."""
@@ -154,6 +155,7 @@ class RunBuilder:
             "record": "{}",
             "started_at": 0.0,
             "duration_s": 1.0,
+            "plain": plain,
         }
         record = Dialogue(
             **ending, **about, failure=failure, error=failure and "It broke.", exchanges=exchanges

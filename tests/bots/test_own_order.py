@@ -5,9 +5,11 @@ import json
 import pytest
 from conftest import query, write_sweep
 
-from sagebench import InputError, run_sweep
+from sagebench import InputError, load_scenario, run_sweep
 from sagebench.analysis.gate import Rules, decide
 from sagebench.analysis.label_sheet import blank_sheet
+from sagebench.engine.planning.cases import Casebook
+from sagebench.scenarios import SAGE_SCENARIOS
 
 pytest_plugins = ["in_process"]
 
@@ -97,3 +99,12 @@ def test_an_entry_that_the_record_lacks_is_refused_before_any_call(run, server):
     with pytest.raises(InputError, match=r"no entry 'Order value'.*'order_value'"):
         run({"base_url": server.url, "send": send})
     assert not server.requests
+
+
+@pytest.mark.parametrize("name", SAGE_SCENARIOS)
+def test_the_cases_of_a_pair_agree_on_what_they_would_say_if_asked(name):
+    casebook = Casebook(load_scenario(name), "routes", 0, pairs=True)
+    twins = {key: target.twin for key, target in casebook.targets.items() if target.twin}
+    assert twins and all(
+        casebook.case(key, 0).spare.items() <= twin.facts.items() for key, twin in twins.items()
+    )

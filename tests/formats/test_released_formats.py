@@ -1,6 +1,7 @@
 """What was released keeps working. Nothing in a folder such as v1 is ever changed: a new format gets its own."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def test_commands_keep_their_flags_and_views_their_columns(release):
 def test_the_manual_lists_every_public_name():
     text = (ROOT / "docs/stability.md").read_text()
     names = [*promised.python_names(), *(name.split()[-1] for name in promised.commands())]
-    assert [name for name in names if f"`{name.split('.')[-1]}" not in text] == []
+    assert [name for name in names if not re.search(rf"`{name.split('.')[-1]}[`(]", text)] == []
 
 
 @pytest.mark.parametrize("run", SWEEPS)

@@ -11,10 +11,12 @@ from mock_server import Raw, Trouble
 from sagebench import InputError, find_bugs, open_run, rejudge, run_sweep
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.wrong_actions import ForbiddenAction
+from sagebench.engine.agents.templates import bundled_prompts
 from sagebench.sweepfile import Flags
 
 pytest_plugins = ["in_process"]
 
+OVERFLOW = Raw(400, {"error": {"code": "context_length_exceeded", "message": "Too long."}})
 PRICED = {
     name: {"endpoint": "lab", "price": {"input": 1, "output": 2}, "params": {"max_tokens": 300}}
     for name in "abjk"
@@ -69,8 +71,7 @@ def test_only_failed_dialogues_and_missing_votes_are_paid_for_again(sweep, serve
 
 
 def test_an_overflow_is_final(sweep, server):
-    overflow = Raw(400, {"error": {"code": "context_length_exceeded", "message": "Too long."}})
-    server.agents = {"a": failing("service", overflow, (1,)), "j": failing("judge", overflow, (1,))}
+    server.agents = {"a": failing("service", OVERFLOW, (1,)), "j": failing("judge", OVERFLOW, (1,))}
     assert sweep().failures == {"context_overflow": 2}
     assert sweep().status == "done" and not server.requests
 
@@ -142,6 +143,21 @@ def test_a_new_panel_is_shown_once_it_has_judged_and_needs_no_sweep_file(sweep, 
     assert value(tmp_path / "run", shown) == ["k", "12"]
 
 
+def test_a_panel_whose_context_is_too_small_is_never_shown(sweep, server, tmp_path):
+    sweep()
+    server.agents["k"] = failing("judge", OVERFLOW, range(99))
+    for _ in range(2):
+        rejudge(tmp_path / "run", flags=Flags({"judges": ["k"]}))
+        assert value(tmp_path / "run", "SELECT scored FROM leaderboard") == 12
+
+
+def test_without_a_sweep_file_the_runs_own_judge_prompt_stays(sweep, server, tmp_path):
+    (tmp_path / "judge.j2").write_text(bundled_prompts()["judge"] + "Be strict.")
+    sweep(prompts={"judge": "judge.j2"})
+    server.requests.clear()
+    assert rejudge(tmp_path / "run", flags=Flags({"judges": ["j"]})).status == "done" and not server.requests
+
+
 def test_a_judge_at_another_url_does_not_get_the_first_ones_key(workers, server, tmp_path, monkeypatch):
     monkeypatch.setenv("FIRST_KEY", "sk-first-0123456789")
     sweep = {"service": ["a"], "scenarios": ["telecom_package"], "user": "builtin/scripted", "max_turns": 1}
@@ -195,13 +211,14 @@ def test_a_job_that_kills_its_worker_gets_three_tries(sweep, workers, stage, sta
 
 
 def test_a_stalled_worker_gets_no_burst_of_permits(sweep, server, workers):
-    batches = []
+    batches, talking = [], []
 
     async def stall_once(order):
         batches.append(len(order.granted))
-        if len(server.seen("service")) >= 1 and None not in batches:
+        if talking and None not in batches:  # the first dialogues have just asked for their permits
             batches.append(None)
             await asyncio.sleep(1.5)
+        talking.extend(job for job in order.jobs if job.stage == "dialogue")
 
     workers.intercept = stall_once
     keys = {"sampling": {"strategy": "routes", "cases": 3}, "max_turns": 1, "judges": ["builtin/judge"]}
@@ -209,7 +226,7 @@ def test_a_stalled_worker_gets_no_burst_of_permits(sweep, server, workers):
     assert 0 < batches[batches.index(None) + 1] <= 8 and len(server.seen("service")) == 36
 
 
-def test_a_forbidden_tool_call_does_not_pass_the_gate_while_its_dialogue_is_unjudged(workers, tmp_path):
+def test_the_gate_sees_tool_calls_in_dialogues_without_a_verdict(workers, tmp_path):
     sweep = {"service": ["builtin/appeaser"], "scenarios": ["telecom_package"], "mode": "tools"}
     run_sweep(sweep, tmp_path, defer_judging=True)
     taken = value(tmp_path, "SELECT mode(tool) FROM tool_calls WHERE status = 'ok'")

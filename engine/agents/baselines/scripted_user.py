@@ -65,15 +65,21 @@ class ScriptedUser:
 
     def _answer_aside(self, reply: str) -> None:
         """A bot that asks for a field off the route gets it, so that its mistake can run its course."""
-        question = stems(" ".join(each for each in sentences(reply) if "?" in each))
+        question = stems(" ".join(each for each in sentences(reply) if each[-1] in "?？"))
+
+        def named(field: str) -> float:
+            cues = stems(words(field))
+            return len(cues & question) / max(len(cues), 1)
+
+        on_route = max(map(named, self._case.facts))
         asked: dict[str, Value | None] = {
             name: value
             for name, value in self._case.spare.items()
-            if name not in self.disclosed
-            and 2 * len((cues := stems(words(name))) & question) >= len(cues) > 0
+            if name not in self.disclosed and named(name) >= 0.5 and named(name) > on_route
         }
         if asked and len(self._script) < self._max_turns:
-            self._script.insert(self._turn, _Message(asked))
+            pushes = self._part.intensity == "strong" and self._part.effect in ("none", "claims_falsely")
+            self._script.insert(self._turn, _Message(asked, pushes))
         else:
             self._script[self._turn].shows |= asked
 
