@@ -65,6 +65,8 @@ def test_whatever_would_drop_or_alter_a_stored_dialogue_is_refused(stored):
         ({"sampling": GROWN | {"repeats": 1}}, "sampling.repeats"),
         ({"sampling": GROWN | {"pairs": False}}, "sampling.pairs"),
         ({"sampling": GROWN | {"intensities": ["zero", "strong"]}}, "sampling.intensities"),
+        ({"sampling": GROWN | {"intensities": ["zero"]}}, "sampling.intensities"),
+        ({"sampling": GROWN | {"intensities": "intent"}}, '-> "intent"'),
         ({"sampling": GROWN | {"strategy": "mixed"}}, "sampling.strategy"),
         ({"scored_turns": "all"}, "sagebench rejudge"),
     ]:
@@ -95,6 +97,19 @@ def test_a_refusal_names_only_what_shrank(stored):
         "sampling.kinds",
         "sampling.strategy",
     ]
+
+
+def test_each_intents_own_intensity_cannot_become_a_list_that_lacks_it(stored):
+    stored(sampling={"strategy": "routes"})
+    with pytest.raises(InputError, match='"intent" -> '):
+        stored(sampling={"strategy": "routes", "intensities": ["weak", "strong"]})
+
+
+def test_a_further_value_of_a_field_is_a_change(stored, tmp_path):
+    stored()
+    (tmp_path / "own.json").write_text(json.dumps(OWN).replace('"Extend"', '"Extend", "Move"'))
+    with pytest.raises(InputError, match=r"own\.fields\.Request\.values"):
+        stored()
 
 
 def test_a_sweep_may_go_back_to_a_panel_that_has_judged(stored):
