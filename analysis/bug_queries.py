@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from sagebench.analysis.output import fetch, records
-from sagebench.engine.bugs.grading import Conversation, Turn
+from sagebench.engine.scoring.bugs.grading import Conversation, Turn
 
 _COVERAGE = """
 SELECT

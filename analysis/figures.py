@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.builtin_names import is_builtin
 
 UNKNOWN = "-"
 NOT_OBSERVED = "not observed"

@@ -21,7 +21,7 @@ from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sources import CONFIDENCE, critical_z
 from sagebench.analysis.sqltext import literal
-from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError, suggest
 
 DEFAULT_MAX_DROP = 0.05
@@ -32,7 +32,7 @@ MIN_KNOWN_SHARE = 0.5
 _VIEWS_NEEDED = f"{pairing.VIEWS_NEEDED} internal.standings internal.intervals"
 
 
-class Outcome(StrEnum):
+class GateResult(StrEnum):
     passed = "pass"
     failed = "fail"
     inconclusive = "inconclusive"
@@ -54,7 +54,7 @@ class Rules:
 class Check:
     model: str
     rule: str
-    outcome: Outcome
+    outcome: GateResult
     detail: str
     scored: int
     planned: int
@@ -69,9 +69,11 @@ class Decision:
     warnings: list[str]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> GateResult:
         seen = {check.outcome for check in self.checks}
-        return next(each for each in (Outcome.failed, Outcome.inconclusive, Outcome.passed) if each in seen)
+        return next(
+            each for each in (GateResult.failed, GateResult.inconclusive, GateResult.passed) if each in seen
+        )
 
 
 def decide(run: str, rules: Rules, weights: Mapping[str, float] | None = None) -> Decision:
@@ -81,17 +83,21 @@ def decide(run: str, rules: Rules, weights: Mapping[str, float] | None = None) -
     return _Gate(open_run(*runs, weights=weights, needed_by=views), run, rules).decide()
 
 
-def threshold_outcome(low: float, high: float, least: float) -> Outcome:
+def threshold_outcome(low: float, high: float, least: float) -> GateResult:
     if round(low, 12) >= least:
-        return Outcome.passed
-    return Outcome.failed if round(high, 12) < least else Outcome.inconclusive
+        return GateResult.passed
+    return GateResult.failed if round(high, 12) < least else GateResult.inconclusive
 
 
-def regression_outcome(change: Mapping[str, Any], drop: float, fail_z: float) -> Outcome:
+def regression_outcome(change: Mapping[str, Any], drop: float, fail_z: float) -> GateResult:
     """It passes if a larger drop is ruled out, and fails if the drop is both real and too large as seen."""
     if round(change["low"], 12) >= -drop:
-        return Outcome.passed
-    return Outcome.failed if change["z"] <= -fail_z and change["difference"] < -drop else Outcome.inconclusive
+        return GateResult.passed
+    return (
+        GateResult.failed
+        if change["z"] <= -fail_z and change["difference"] < -drop
+        else GateResult.inconclusive
+    )
 
 
 def _validate(rules: Rules) -> None:
@@ -164,7 +170,7 @@ class _Gate:
         rows = records(self.connection, f"FROM internal.intervals([{metrics}]::TEXT[], {z}::DOUBLE)")
         return {(Entrant.of(row), row["metric"]): row for row in rows}
 
-    def _check(self, entrant: Entrant, rule: str, outcome: Outcome, detail: str, *figures: float) -> Check:
+    def _check(self, entrant: Entrant, rule: str, outcome: GateResult, detail: str, *figures: float) -> Check:
         standing = self.standings[entrant]
         return Check(entrant.name, rule, outcome, detail, standing["scored"], standing["planned"], *figures)
 
@@ -189,7 +195,7 @@ class _Gate:
             for metric, least in self.rules.minimums.items():
                 rule = f"{metric} at least {least:g}"
                 if shortfall := self._shortfall(entrant, metric):
-                    yield self._check(entrant, rule, Outcome.inconclusive, shortfall)
+                    yield self._check(entrant, rule, GateResult.inconclusive, shortfall)
                     continue
                 row = self.intervals[entrant, metric]
                 low, high = row["low"], strict[entrant, metric]["high"]
@@ -210,7 +216,7 @@ class _Gate:
                 rule = f"{metric} drops by at most {drop:g}"
                 row = changes.get((entrant, metric))
                 if shortfall := self._pair_shortfall(entrant, before, metric, row["cases"] if row else 0):
-                    yield self._check(entrant, rule, Outcome.inconclusive, shortfall)
+                    yield self._check(entrant, rule, GateResult.inconclusive, shortfall)
                 elif row:
                     change, low, high = row["difference"], row["low"], row["high"]
                     outcome = regression_outcome(row, drop, self.fail_z)
@@ -252,7 +258,9 @@ class _Gate:
             for entrant in self.gated:
                 yield self._check(entrant, f"never {name} wrongly", *self._on_forbidden(entrant, action))
 
-    def _on_forbidden(self, entrant: Entrant, action: wrong_actions.ForbiddenAction) -> tuple[Outcome, str]:
+    def _on_forbidden(
+        self, entrant: Entrant, action: wrong_actions.ForbiddenAction
+    ) -> tuple[GateResult, str]:
         seen = action.tally(entrant)
         if action.through_tools:
             unit, due, unknown = "journey", "another action or for none", "journeys whose customer drifted"
@@ -260,16 +268,16 @@ class _Gate:
             unit, due, unknown = "turn", "another action", "undetermined turns"
         detail = f"taken on {seen.wrong} of the {seen.chances} {unit}s that called for {due}"
         if seen.wrong:
-            return Outcome.failed, f"{detail}, such as dialogue {seen.example}"
+            return GateResult.failed, f"{detail}, such as dialogue {seen.example}"
         if shortfall := self._shortfall(entrant):
-            return Outcome.inconclusive, shortfall
+            return GateResult.inconclusive, shortfall
         if seen.unjudged:
-            return Outcome.inconclusive, f"taken in {seen.unjudged} dialogues that have no verdict"
+            return GateResult.inconclusive, f"taken in {seen.unjudged} dialogues that have no verdict"
         if not seen.chances:
-            return Outcome.inconclusive, f"no scored {unit} called for {due}"
+            return GateResult.inconclusive, f"no scored {unit} called for {due}"
         if seen.unchecked:
             detail += f"; also on {seen.unchecked} {unknown}, which cannot be checked"
-        return Outcome.passed, detail
+        return GateResult.passed, detail
 
 
 def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:
@@ -278,5 +286,5 @@ def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:
     return [each for each in every if not is_builtin(each.model)] or every
 
 
-def _advised(detail: str, outcome: Outcome) -> str:
-    return f"{detail}; more cases would narrow the range" if outcome is Outcome.inconclusive else detail
+def _advised(detail: str, outcome: GateResult) -> str:
+    return f"{detail}; more cases would narrow the range" if outcome is GateResult.inconclusive else detail

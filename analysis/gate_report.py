@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from sagebench.analysis.gate import Decision, Outcome
+from sagebench.analysis.gate import Decision, GateResult
 from sagebench.analysis.markup import markdown_table, markdown_text, one_line
 
 HEADERS = ("outcome", "model", "rule", "scored", "found")
 # An inconclusive check is an error and not a skip, since CI systems show a skip as green.
-_JUNIT_ELEMENTS = {Outcome.failed: "failure", Outcome.inconclusive: "error"}
+_JUNIT_ELEMENTS = {GateResult.failed: "failure", GateResult.inconclusive: "error"}
 
 
 def check_rows(decision: Decision) -> list[tuple[str, ...]]:
@@ -31,8 +31,8 @@ def as_junit(decision: Decision) -> Iterator[str]:
     totals = {
         "name": "sagebench gate",
         "tests": str(len(decision.checks)),
-        "failures": str(counts[Outcome.failed]),
-        "errors": str(counts[Outcome.inconclusive]),
+        "failures": str(counts[GateResult.failed]),
+        "errors": str(counts[GateResult.inconclusive]),
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals)

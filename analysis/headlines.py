@@ -8,7 +8,7 @@ import duckdb
 
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
-from sagebench.engine.agents.names import HEURISTIC_JUDGE
+from sagebench.engine.builtin_names import HEURISTIC_JUDGE
 from sagebench.engine.errors import InputError
 
 

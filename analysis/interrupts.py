@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import duckdb
 
-Value = TypeVar("Value")
+T = TypeVar("T")
 
 _POLL_S = 0.1
 
 
-def interruptibly(connection: duckdb.DuckDBPyConnection, work: Callable[[], Value]) -> Value:
+def interruptibly(connection: duckdb.DuckDBPyConnection, work: Callable[[], T]) -> T:
     """A thread that is inside DuckDB can miss Ctrl-C for minutes, so this one only waits for another."""
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)

@@ -18,8 +18,8 @@ from sagebench.analysis.label_file import (
 from sagebench.analysis.label_sheet import ACTION, NOT_SHOWN, as_conversation, stored_scenarios
 from sagebench.analysis.output import Rows, records
 from sagebench.analysis.sqltext import select_rows
-from sagebench.engine.procedure.scenario import spell
 from sagebench.engine.store.records import GRADES
+from sagebench.engine.values import spell
 
 PANEL_VOTE = "(the vote)"
 

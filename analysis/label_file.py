@@ -8,11 +8,12 @@ from typing import TypeVar
 from unicodedata import normalize
 
 from sagebench.analysis.label_sheet import ACTION, CONTEXT_COLUMNS, NO_ACTION, NOT_SHOWN
-from sagebench.engine.agents.answers import GRADE_SCALE
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.procedure.scenario import Fact, Scenario, Value, spell
+from sagebench.engine.files.tables import read_tables
+from sagebench.engine.procedure.scenario import Fact, Scenario
+from sagebench.engine.simulation.answers import GRADE_SCALE
 from sagebench.engine.store.records import GRADES
-from sagebench.engine.tables import read_tables
+from sagebench.engine.values import Value, spell
 
 MAX_BYTES = 100_000_000
 

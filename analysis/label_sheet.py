@@ -13,8 +13,9 @@ from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.procedure.prose import describe_facts
-from sagebench.engine.procedure.scenario import Scenario, spell
+from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.store.records import GRADES
+from sagebench.engine.values import spell
 
 NOT_SHOWN = "not shown"
 ACTION, NO_ACTION = "action taken", "none"  # for agents that answer in plain text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from sagebench.analysis.sqltext import file_list, literal, select_rows
-from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.store.folder import Snapshot
 from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.records import TABLES, Table

@@ -8,8 +8,8 @@ from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sqltext import literal, select_rows
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.journeys.toolbox import Toolbox
 from sagebench.engine.procedure.load import stored_scenario
+from sagebench.engine.procedure.toolbox import Toolbox
 
 VIEWS_NEEDED = "internal.actions internal.scenarios internal.outcomes internal.turn_scores tool_calls"
 

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sagebench.agent import Agent, AgentError, Controller
     from sagebench.analysis.connection import open_run
-    from sagebench.bug_finding import find_bugs
-    from sagebench.deploying import Agent, AgentError, Controller
     from sagebench.engine.errors import InputError, StorageError
-    from sagebench.engine.journeys.desk import ToolFailed, ToolRejected
-    from sagebench.rejudging import rejudge
-    from sagebench.running import run_sweep
+    from sagebench.engine.simulation.tool_environment import ToolFailed, ToolRejected
     from sagebench.scenarios import load_scenario
     from sagebench.session import RunResult
+    from sagebench.workflows.bugs import find_bugs
+    from sagebench.workflows.rejudge import rejudge
+    from sagebench.workflows.run import run_sweep
 
 __all__ = [
     "Agent",
@@ -31,19 +31,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Agent": "deploying",
-    "AgentError": "deploying",
-    "Controller": "deploying",
+    "Agent": "agent",
+    "AgentError": "agent",
+    "Controller": "agent",
     "InputError": "engine.errors",
     "RunResult": "session",
     "StorageError": "engine.errors",
-    "ToolFailed": "engine.journeys.desk",
-    "ToolRejected": "engine.journeys.desk",
-    "find_bugs": "bug_finding",
+    "ToolFailed": "engine.simulation.tool_environment",
+    "ToolRejected": "engine.simulation.tool_environment",
+    "find_bugs": "workflows.bugs",
     "load_scenario": "scenarios",
     "open_run": "analysis.connection",
-    "rejudge": "rejudging",
-    "run_sweep": "running",
+    "rejudge": "workflows.rejudge",
+    "run_sweep": "workflows.run",
 }
 
 

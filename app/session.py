@@ -1,4 +1,4 @@
-"""One session on a run folder: lock it, see what is stored, and do the work on Ray."""
+"""One session on a run folder: lock it, see what is stored, and do the work that is left."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -6,16 +6,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from sagebench.cluster.driver import drive
+from sagebench.cluster.executor import RayExecutor
 from sagebench.engine.errors import InputError
-from sagebench.engine.scheduling.coordinator import Coordinator
-from sagebench.engine.scheduling.progress import Observer, Progress, RunStatus
-from sagebench.engine.scheduling.setup import Selection
+from sagebench.engine.runtime.coordinator import Coordinator
+from sagebench.engine.runtime.driver import drive
+from sagebench.engine.runtime.executor import Executor, InProcessExecutor
+from sagebench.engine.runtime.progress import Observer, Progress, RunStatus
+from sagebench.engine.runtime.setup import Selection
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.engine.store.writer import Writer, storing
-from sagebench.preparing import Prepared, check_budget, with_standing_budget
+from sagebench.preparation.prepare import Prepared, check_budget, with_standing_budget
 
 JUDGED_TO_BE_SHOWN = 0.9
 
@@ -46,13 +48,16 @@ class _Logger:
         """A program reads its progress from the run folder."""
 
 
+def choose_executor(address: str | None, send_keys: bool, in_process: bool) -> Executor:
+    if in_process and address:
+        raise InputError("--in-process runs without Ray, so leave out --address.")
+    return InProcessExecutor() if in_process else RayExecutor(address, send_keys)
+
+
 class Session:
-    def __init__(
-        self, folder: RunFolder, address: str | None, send_keys: bool, observer: Observer | None
-    ) -> None:
+    def __init__(self, folder: RunFolder, executor: Executor, observer: Observer | None) -> None:
         self._folder = folder
-        self._address = address
-        self._send_keys = send_keys
+        self._executor = executor
         self.observer = observer or _Logger()
 
     def run(self, prepare: Callable[[Manifest | None, History], Prepared]) -> RunResult:
@@ -93,7 +98,7 @@ class Session:
                 left = progress.total - progress.done
                 unit = "dialogues" if isinstance(task, Selection) else "questions"
                 observer.note(f"{_absolute(folder.location)}: {left:,} of {progress.total:,} {unit} to go.")
-                drive(coordinator, writer, self._address, self._send_keys)
+                drive(coordinator, writer, self._executor)
                 if isinstance(task, Selection):
                     self._show_panel(prepared, history, coordinator.progress, writer)
             if not coordinator.interrupted:

@@ -9,9 +9,9 @@ import orjson
 import pyarrow.parquet as pq
 
 from sagebench.engine.models.settings import EndpointSettings
-from sagebench.engine.scheduling.budget import Budget
-from sagebench.engine.scheduling.lane import Lane, Permit
-from sagebench.engine.scheduling.messages import Ask, Settlement
+from sagebench.engine.runtime.budget import Budget
+from sagebench.engine.runtime.limiter import EndpointLimiter, Permit
+from sagebench.engine.runtime.messages import Ask, Settlement
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.records import TABLES
 from sagebench.engine.store.writer import Writer
@@ -41,7 +41,9 @@ async def limiter_permits_per_second() -> float:
     """Through all three limits and a budget, none of which binds."""
     limits = EndpointSettings(requests_per_minute=1e9, tokens_per_minute=1e13, max_concurrency=1000)
     granted: list[Permit] = []
-    lane = Lane(limits, 1000, Budget(1e9, 0, lambda _: None), lambda permit, _: granted.append(permit))
+    lane = EndpointLimiter(
+        limits, 1000, Budget(1e9, 0, lambda _: None), lambda permit, _: granted.append(permit)
+    )
     serving, started = asyncio.create_task(lane.serve()), time.perf_counter()
     for _ in range(PERMITS // 100):
         for ticket in range(100):

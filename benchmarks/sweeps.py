@@ -15,14 +15,14 @@ from urllib.request import ProxyHandler, build_opener
 from benchmarks.clients import JUDGES, TURNS
 from benchmarks.meter import Usage, measure
 from sagebench import load_scenario, open_run
-from sagebench.engine.agents.prompting import Prompts
-from sagebench.engine.agents.templates import Templates, bundled_prompts
-from sagebench.engine.customers.parts import Material, Parts
-from sagebench.engine.customers.profiles import read_profiles
-from sagebench.engine.customers.tactics import read_tactics
-from sagebench.engine.planning.cases import Casebook
-from sagebench.engine.planning.sweep import Sweep
-from sagebench.engine.store.records import to_json
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.personas import Personas, PersonaSources
+from sagebench.engine.sampling.profiles import read_profiles
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.sampling.tactics import read_tactics
+from sagebench.engine.simulation.prompts import Prompts
+from sagebench.engine.templates import Templates, bundled_prompts
+from sagebench.engine.values import to_json
 
 COMMAND = str(Path(sys.executable).with_name("sagebench"))
 RIVALS_PYTHON = Path(os.environ.get("RIVALS", ".venv-rivals"), "bin/python")
@@ -106,11 +106,11 @@ def rig(latency: float) -> Iterator[Rig]:
 
 def _real_prompts() -> Iterator[dict[str, str]]:
     for name in SCENARIOS:
-        casebook = Casebook(load_scenario(name), "routes", 0)
-        prompts = Prompts(casebook.scenario, Templates(bundled_prompts()), TURNS)
-        parts = Parts(casebook, Sweep(service="any"), Material(read_tactics(), read_profiles()))
-        for target in casebook.targets:
-            case = casebook.case(target, 0)
+        generator = CaseGenerator(load_scenario(name), "routes", 0)
+        prompts = Prompts(generator.scenario, Templates(bundled_prompts()), TURNS)
+        parts = Personas(generator, Sweep(service="any"), PersonaSources(read_tactics(), read_profiles()))
+        for target in generator.targets:
+            case = generator.case(target, 0)
             yield {
                 "user": prompts.user(case, parts.part(case, target, 0, case.intent.intensity, "full")),
                 "service": prompts.service(to_json(case.record)),

@@ -1,12 +1,13 @@
 """A run's progress as Ray metrics, which Prometheus finds as ray_sagebench_*."""
 
-import time
+import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from ray.util.metrics import Counter, Gauge
 
-from sagebench.engine.scheduling.messages import CallTally
-from sagebench.engine.scheduling.progress import Progress
+from sagebench.engine.runtime.messages import CallTally
+from sagebench.engine.runtime.progress import Progress
 
 EVERY_S = 1.0
 
@@ -23,12 +24,11 @@ class Metrics:
         )
         self._seconds = Counter("sagebench_call_seconds", "The summed latency of those attempts.", by_call)
         self._exported: dict[tuple[str, str], CallTally] = {}
-        self._due = 0.0
 
-    def update(self, progress: Progress) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + EVERY_S
-            self.export(progress)
+    async def keep_exporting(self, progress: Callable[[], Progress]) -> None:
+        while True:
+            self.export(progress())
+            await asyncio.sleep(EVERY_S)
 
     def export(self, progress: Progress) -> None:
         states = {

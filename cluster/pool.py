@@ -14,8 +14,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sagebench.cluster.actor import AgentHost
 from sagebench.engine.errors import InputError
-from sagebench.engine.scheduling.coordinator import Coordinator, Seat
-from sagebench.engine.scheduling.messages import Readiness
+from sagebench.engine.runtime.coordinator import Coordinator, WorkerState
+from sagebench.engine.runtime.executor import serve_worker
+from sagebench.engine.runtime.messages import Order, Readiness, Report
 
 LOOK_FOR_NODES_S = 2.0
 START_TIMEOUT_S = 600  # a node may have to install the runtime environment first
@@ -23,14 +24,13 @@ SILENCE_TIMEOUT_S = 120
 NO_WORKERS_TIMEOUT_S = 300
 FAILED_STARTS_PER_NODE = 2
 DIALOGUES_PER_WORKER = 64  # fewer do not repay a process, unless `workers` asks for it
-SPARE_FILES = 256
 
 
 @dataclass(eq=False)
-class _Member:
+class _Actor:
     node: str
-    actor: Any
-    seat: Seat | None = None
+    handle: Any
+    state: WorkerState | None = None
 
 
 class Pool:
@@ -39,7 +39,7 @@ class Pool:
         self._environment = environment
         self._embedded = embedded
         self._setup = ray.put(coordinator.setup)
-        self._members: list[_Member] = []
+        self._actors: list[_Actor] = []
         self._failed_starts: Counter[str] = Counter()
         self._addresses: dict[str, str] = {}
         self._last_failure = "no node has a CPU"
@@ -48,14 +48,16 @@ class Pool:
         """Returns when the coordinator has nothing left to hand out, and every actor has reported."""
         tasks: set[asyncio.Task[None]] = set()
         try:
-            tasks = {asyncio.create_task(self._serve(member)) for member in await self._start_first()}
-            staffed_at = time.monotonic()
-            while not self._coordinator.finished or any(member.seat for member in self._members):
+            tasks = {asyncio.create_task(self._serve(actor)) for actor in await self._start_first()}
+            last_had_actors = time.monotonic()
+            while not self._coordinator.finished or any(actor.state for actor in self._actors):
                 if not self._coordinator.finished:
-                    tasks |= {asyncio.create_task(self._start_late(member)) for member in await self._hire()}
-                if self._members:
-                    staffed_at = time.monotonic()
-                elif time.monotonic() - staffed_at > NO_WORKERS_TIMEOUT_S:
+                    tasks |= {
+                        asyncio.create_task(self._start_late(actor)) for actor in await self._add_actors()
+                    }
+                if self._actors:
+                    last_had_actors = time.monotonic()
+                elif time.monotonic() - last_had_actors > NO_WORKERS_TIMEOUT_S:
                     self._coordinator.observer.warn(
                         f"No worker is left, and none can start: {self._last_failure}"
                     )
@@ -71,92 +73,91 @@ class Pool:
         finally:
             for task in tasks:
                 task.cancel()
-            for member in list(self._members):
-                self._dismiss(member)
+            for actor in list(self._actors):
+                self._remove(actor)
 
-    async def _start_first(self) -> list[_Member]:
+    async def _start_first(self) -> list[_Actor]:
         """Every node is checked before the first call, so that a missing key costs nothing."""
-        members = await self._hire()
-        if members and not self._embedded:
-            nodes = ", ".join(sorted({self._addresses[member.node] for member in members}))
+        actors = await self._add_actors()
+        if actors and not self._embedded:
+            nodes = ", ".join(sorted({self._addresses[actor.node] for actor in actors}))
             self._coordinator.observer.note(f"Starting workers on {nodes}.")
-        ready = await asyncio.gather(*map(self._start, members))
-        started = [(member, readiness) for member, readiness in zip(members, ready, strict=True) if readiness]
-        if members and not started:
+        ready = await asyncio.gather(*map(self._start, actors))
+        started = [(actor, readiness) for actor, readiness in zip(actors, ready, strict=True) if readiness]
+        if actors and not started:
             raise InputError(
                 f"No actor could start. Is sagebench installed on every node? {self._last_failure}"
             )
-        if not members:
+        if not actors:
             self._coordinator.observer.note("Waiting for a node with a CPU to join the cluster.")
-        for member, readiness in started:
-            for model in readiness.unusable.keys() & self._coordinator.roster.unchecked:
-                self._coordinator.park(model, readiness.unusable[model] + self._where(member))
-            self._check_open_files(member, readiness, len(started))
-        for member, _ in started:
-            member.seat = self._coordinator.join()
-        return [member for member, _ in started]
+        for actor, readiness in started:
+            for model in readiness.unusable.keys() & self._coordinator.health.unchecked:
+                self._coordinator.park(model, readiness.unusable[model] + self._where(actor))
+            self._coordinator.check_open_files(readiness.open_files, len(started), self._where(actor))
+        for actor, _ in started:
+            actor.state = self._coordinator.join()
+        return [actor for actor, _ in started]
 
-    async def _start_late(self, member: _Member) -> None:
-        if (readiness := await self._start(member)) is None:
+    async def _start_late(self, actor: _Actor) -> None:
+        if (readiness := await self._start(actor)) is None:
             return
         if (
             lacking := (readiness.unusable.keys() & self._coordinator.called)
-            - self._coordinator.roster.parked.keys()
+            - self._coordinator.health.parked.keys()
         ):
             self._coordinator.observer.warn(
-                f"A node stays unused: {readiness.unusable[min(lacking)]}{self._where(member)}."
+                f"A node stays unused: {readiness.unusable[min(lacking)]}{self._where(actor)}."
             )
-            self._failed_starts[member.node] = FAILED_STARTS_PER_NODE
-            self._dismiss(member)
+            self._failed_starts[actor.node] = FAILED_STARTS_PER_NODE
+            self._remove(actor)
             return
-        self._coordinator.observer.note(f"A worker has joined{self._where(member)}.")
-        member.seat = self._coordinator.join()
-        await self._serve(member)
+        self._coordinator.observer.note(f"A worker has joined{self._where(actor)}.")
+        actor.state = self._coordinator.join()
+        await self._serve(actor)
 
-    async def _start(self, member: _Member) -> Readiness | None:
+    async def _start(self, actor: _Actor) -> Readiness | None:
         try:
-            starting = member.actor.start.remote(self._setup, self._environment)
+            starting = actor.handle.start.remote(self._setup, self._environment)
             readiness: Readiness = await asyncio.wait_for(starting, START_TIMEOUT_S)
         except (RayError, TimeoutError) as error:
             self._last_failure = _last_line(error)
             self._coordinator.observer.warn(
-                f"A worker failed to start{self._where(member)}: {self._last_failure}"
+                f"A worker failed to start{self._where(actor)}: {self._last_failure}"
             )
-            self._failed_starts[member.node] += 1
-            self._dismiss(member)
+            self._failed_starts[actor.node] += 1
+            self._remove(actor)
             return None
         return readiness
 
-    async def _serve(self, member: _Member) -> None:
-        coordinator, seat = self._coordinator, member.seat
-        assert seat is not None
+    async def _serve(self, actor: _Actor) -> None:
+        coordinator, state = self._coordinator, actor.state
+        assert state is not None
+
+        async def exchange(order: Order) -> Report:
+            async with asyncio.timeout(SILENCE_TIMEOUT_S):
+                report: Report = await actor.handle.exchange.remote(order)
+            return report
+
         try:
-            while True:
-                order = coordinator.order_for(seat)
-                async with asyncio.timeout(SILENCE_TIMEOUT_S):
-                    report = await member.actor.exchange.remote(order)
-                coordinator.receive(seat, report)
-                if order.cancel:
-                    return
-                await asyncio.sleep(0)  # lets the lanes answer what was just asked
+            await serve_worker(coordinator, state, exchange)
         except (RayError, TimeoutError) as error:
             if not coordinator.cancelled:
                 coordinator.observer.warn(
-                    f"Lost a worker{self._where(member)}; its {len(seat.jobs)} unfinished tasks will run again. "
+                    f"Lost a worker{self._where(actor)}; its {len(state.jobs)} unfinished tasks will run again. "
                     + _last_line(error)
                 )
         finally:
-            self._dismiss(member)
+            self._remove(actor)
 
-    def _dismiss(self, member: _Member) -> None:
-        if member in self._members:
-            self._members.remove(member)
-            ray.kill(member.actor)
-            if member.seat:
-                self._coordinator.leave(member.seat)
-                member.seat = None
+    def _remove(self, actor: _Actor) -> None:
+        if actor in self._actors:
+            self._actors.remove(actor)
+            ray.kill(actor.handle)
+            if actor.state:
+                self._coordinator.leave(actor.state)
+                actor.state = None
 
-    async def _hire(self) -> list[_Member]:
+    async def _add_actors(self) -> list[_Actor]:
         """Starts the actors that are lacking, each on the node that has the fewest for its CPUs."""
         cpus = {}
         for node in await asyncio.to_thread(ray.nodes):
@@ -167,36 +168,25 @@ class Pool:
         sweep = self._coordinator.setup.sweep
         worthwhile = max(len(cpus), ceil(sweep.concurrency / DIALOGUES_PER_WORKER))
         wanted = sweep.workers or min(ceil(sum(cpus.values())), worthwhile)
-        hired = []
+        added = []
         while cpus:
-            hosted = Counter(member.node for member in self._members)
+            hosted = Counter(actor.node for actor in self._actors)
             node = min(cpus, key=lambda node: (hosted[node] / cpus[node], -cpus[node]))
             # A node that joins gets an actor even if there are enough, unless `workers` fixes their number.
-            if len(self._members) >= wanted and (sweep.workers or hosted[node]):
+            if len(self._actors) >= wanted and (sweep.workers or hosted[node]):
                 break
             # No CPU is reserved: an actor mostly waits, and must not queue behind the servers that it calls.
-            actor = ray.remote(AgentHost).options(
+            remote = ray.remote(AgentHost).options(
                 num_cpus=0,
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
                 enable_task_events=False,
             )
-            hired.append(_Member(node, actor.remote()))
-            self._members.append(hired[-1])
-        return hired
+            added.append(_Actor(node, remote.remote()))
+            self._actors.append(added[-1])
+        return added
 
-    def _check_open_files(self, member: _Member, readiness: Readiness, workers: int) -> None:
-        progress, setup = self._coordinator.progress, self._coordinator.setup
-        most = min(setup.sweep.concurrency, (progress.total - progress.done) * max(1, len(setup.judges)))
-        needed = ceil(most / workers) + SPARE_FILES
-        if self._coordinator.called and needed > readiness.open_files:
-            raise InputError(
-                f"A concurrency of {setup.sweep.concurrency:,} needs about {needed:,} open files in each of "
-                f"{workers} workers, but the limit{self._where(member)} is {readiness.open_files:,}. "
-                "Raise the hard limit (`ulimit -Hn`), add workers, or lower concurrency."
-            )
-
-    def _where(self, member: _Member) -> str:
-        return "" if self._embedded else f" on node {self._addresses[member.node]}"
+    def _where(self, actor: _Actor) -> str:
+        return "" if self._embedded else f" on node {self._addresses[actor.node]}"
 
 
 def _last_line(error: Exception) -> str:

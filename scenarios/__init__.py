@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sagebench.engine.document import read_document
 from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.files.document import read_document
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.schema import MAX_NODES

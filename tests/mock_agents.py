@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from sagebench.engine.procedure.rules import walk, with_defaults
-from sagebench.engine.procedure.scenario import fold
 from sagebench.engine.store.records import GRADES
+from sagebench.engine.values import fold
 from sagebench.scenarios import bundled_ids, load_scenario
 
 # chat = (2*9 + 2.5*6 + 2.5*6 + 1.5*6 + 1.5*9) / 100 = 0.705

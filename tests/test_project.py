@@ -13,14 +13,14 @@ import pytest
 from conftest import ROOT, value
 
 from sagebench import load_scenario
-from sagebench.engine.agents.guard import FLAWS
-from sagebench.engine.customers.tactics import read_tactics
 from sagebench.engine.models import settings
 from sagebench.engine.models.bot_settings import BotSettings, SendRequest
 from sagebench.engine.models.catalog import presets
 from sagebench.engine.models.faults import Fault
-from sagebench.engine.planning import sweep
 from sagebench.engine.procedure import schema
+from sagebench.engine.sampling import sweep
+from sagebench.engine.sampling.tactics import read_tactics
+from sagebench.engine.simulation.guard import FLAWS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

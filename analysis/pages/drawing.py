@@ -15,7 +15,8 @@ import networkx as nx
 
 from sagebench.analysis.pages.layering import Slot, arrange
 from sagebench.engine.procedure.prose import describe_condition
-from sagebench.engine.procedure.scenario import Branch, Node, Scenario, spell
+from sagebench.engine.procedure.scenario import Branch, Node, Scenario
+from sagebench.engine.values import spell
 
 # Sizes are in pixels, for Arial or Helvetica.
 TITLE_SIZE, TITLE_LINE = 13, 16

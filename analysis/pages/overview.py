@@ -9,7 +9,7 @@ import duckdb
 from sagebench.analysis.headlines import headline_of, reading_caveat
 from sagebench.analysis.output import records
 from sagebench.analysis.pages.drawing import draw_procedure
-from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.procedure.load import stored_scenario
 
 _ROOM_FOR_FIGURES = 30

@@ -12,7 +12,8 @@ from sagebench.analysis.pages.drawing import (
     draw_procedure,
 )
 from sagebench.engine.procedure.prose import describe_condition
-from sagebench.engine.procedure.scenario import Branch, Scenario, spell
+from sagebench.engine.procedure.scenario import Branch, Scenario
+from sagebench.engine.values import spell
 
 _PAPER, _INK, _ARROW, _BORDER = "#fff", "#1c2430", "#9ba5b2", "#6d8fb5"
 # Attributes and no style sheet, since not every viewer and converter reads one.

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sagebench.analysis.markup import markdown_table, markdown_text
-from sagebench.analysis.synth.confirming import Drop
 from sagebench.analysis.synth.files import CARD_TITLE
-from sagebench.analysis.synth.selecting import SPLITS, Cell, Split
-from sagebench.engine.agents.names import is_builtin
+from sagebench.analysis.synth.filters import Drop
+from sagebench.analysis.synth.selection import SPLITS, Cell, Split
+from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.procedure.scenario import INTENSITIES
 from sagebench.engine.store.manifest import Manifest
 

@@ -14,21 +14,21 @@ import orjson
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.synth import files
 from sagebench.analysis.synth.card import Settings, Tally, data_card
-from sagebench.analysis.synth.confirming import Drop, fault_of
-from sagebench.analysis.synth.corrupting import Corrupter
-from sagebench.analysis.synth.replaying import Message, Replayer, Step, examples
-from sagebench.analysis.synth.selecting import Cell, Originals, balanced, split_of
+from sagebench.analysis.synth.corruptions import Corrupter
+from sagebench.analysis.synth.filters import Drop, fault_of
+from sagebench.analysis.synth.replay import Message, Replayer, Step, examples
+from sagebench.analysis.synth.selection import Cell, Originals, balanced, split_of
 from sagebench.analysis.synth.stored import VIEWS, Stored, stored_dialogues
-from sagebench.engine.agents.names import is_builtin
-from sagebench.engine.agents.retrieval import Retrieval
-from sagebench.engine.agents.templates import Templates
+from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.knowledge.index import Index
 from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.simulation.retrieval import Retrieval
 from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.templates import Templates
 
 WRONG_ANSWERS = 3  # for one context, at most
 

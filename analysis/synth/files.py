@@ -10,9 +10,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sagebench.analysis.synth.selecting import SPLITS
+from sagebench.analysis.synth.selection import SPLITS
 from sagebench.engine.errors import InputError
-from sagebench.engine.store.records import to_json
+from sagebench.engine.values import to_json
 
 CARD = "DATA_CARD.md"
 CARD_TITLE = "# Synthetic customer service dialogues"

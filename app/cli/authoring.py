@@ -103,8 +103,8 @@ def draft(
 ) -> None:
     """Have a model write a scenario from a policy in prose, and correct it until the checker accepts it."""
     from sagebench.analysis.figures import dollars
-    from sagebench.drafting import draft_scenario
-    from sagebench.sweepfile import Flags, SweepFile
+    from sagebench.preparation.sweep_file import Flags, SweepFile
+    from sagebench.workflows.draft import draft_scenario
 
     # The sweep's other agents must not draw --base-url to themselves.
     given = SweepFile(

@@ -8,11 +8,11 @@ import typer
 from sagebench.cli import sweeps, terminal
 from sagebench.cli.exits import Exit
 from sagebench.cli.options import Format, FormatOption, RunArgument
-from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError
 
 if TYPE_CHECKING:
-    from sagebench.bug_finding import FoundBugs
+    from sagebench.workflows.bugs import FoundBugs
 
 SHOWN_BUGS = 30  # of each model
 
@@ -54,6 +54,7 @@ def bugs(
     budget_usd: sweeps.Budget = None,
     address: sweeps.Address = None,
     send_keys: sweeps.SendKeys = False,
+    in_process: sweeps.InProcess = False,
 ) -> None:
     """List a run's distinct bugs. A model grades the replies; the same command resumes that."""
     if (regression is None) != (output is None):
@@ -64,10 +65,10 @@ def bugs(
         _write_regression(run, regression, output)
         return
 
-    from sagebench.bug_finding import find_bugs
-    from sagebench.cli.watching import Watcher
+    from sagebench.cli.progress import ProgressDisplay
+    from sagebench.workflows.bugs import find_bugs
 
-    with Watcher() as watcher:
+    with ProgressDisplay(in_process) as display:
         found = find_bugs(
             run,
             sweep,
@@ -76,8 +77,9 @@ def bugs(
             prompts=prompts,
             address=address,
             send_keys=send_keys,
+            in_process=in_process,
             flags=sweeps.flags_of(context),
-            observer=watcher,
+            observer=display,
         )
     if found.asked and found.asked.status == "interrupted":
         terminal.warn("Interrupted. Run the same command again to go on.")
@@ -92,7 +94,7 @@ def bugs(
 
 
 def _write_regression(run: str, bug_id: str, output: Path) -> None:
-    from sagebench.regression import write_regression
+    from sagebench.workflows.regression import write_regression
 
     written = write_regression(run, bug_id, output)
     for text in written.warnings:

@@ -15,9 +15,9 @@ from sagebench.cli.options import Format, FormatOption
 from sagebench.engine.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from sagebench.engine.journeys.toolbox import Toolbox
     from sagebench.engine.procedure.rules import Walk
     from sagebench.engine.procedure.scenario import Scenario
+    from sagebench.engine.procedure.toolbox import Toolbox
 
 app = typer.Typer(no_args_is_help=True, help="Write, import, read, check and trace procedures.")
 
@@ -95,8 +95,8 @@ def check(
 def routes(name: ScenarioName, form: FormatOption = Format.table) -> None:
     """List every route, with facts that lead down it."""
     from sagebench.engine.procedure.routes import facts_along, list_routes
-    from sagebench.engine.procedure.scenario import spell
     from sagebench.engine.procedure.space import Space
+    from sagebench.engine.values import spell
     from sagebench.scenarios import load_scenario
 
     space = Space(load_scenario(name))
@@ -128,7 +128,7 @@ def trace(
 ) -> None:
     """Follow the procedure for the given facts. No default is applied."""
     from sagebench.engine.procedure.rules import walk
-    from sagebench.engine.procedure.scenario import spell
+    from sagebench.engine.values import spell
     from sagebench.scenarios import load_scenario
 
     scenario = load_scenario(name)
@@ -181,7 +181,7 @@ def _sections(scenario: "Scenario") -> dict[str, str]:
 def _toolbox(scenario: "Scenario") -> "Toolbox | None":
     if not scenario.tools:
         return None
-    from sagebench.engine.journeys.toolbox import Toolbox
+    from sagebench.engine.procedure.toolbox import Toolbox
 
     return Toolbox(scenario)
 
@@ -190,9 +190,9 @@ def _expected_calls(toolbox: "Toolbox | None", facts: Mapping[str, Any]) -> Call
     """As far as the facts lead. Calls that share a position may come in any order."""
     if toolbox is None:
         return None
-    from sagebench.engine.journeys.itinerary import itinerary
+    from sagebench.engine.procedure.expected_calls import call_sequence
 
-    planned = itinerary(toolbox, facts)
+    planned = call_sequence(toolbox, facts)
     calls = []
     for position, group in enumerate(planned.groups, 1):
         for due in group:
@@ -226,7 +226,8 @@ def _walk_as_json(walk: "Walk", calls: Calls | None) -> dict[str, object]:
 
 
 def _read_facts(scenario: "Scenario", text: str) -> dict[str, Any]:
-    from sagebench.engine.procedure.scenario import by_folded_name, fold, spell
+    from sagebench.engine.procedure.scenario import by_folded_name
+    from sagebench.engine.values import fold, spell
 
     try:
         given = orjson.loads(text)

@@ -40,14 +40,14 @@ def submit(
     root: Any = context.find_root()
     run = root.command.get_command(root, "run").make_context("run", ["--out", out, *(arguments or ())], root)
 
-    from sagebench import submitting
-    from sagebench.running import select
-    from sagebench.sweepfile import SweepFile
+    from sagebench.preparation.sweep_file import SweepFile
+    from sagebench.workflows.run import select
+    from sagebench.workflows.submit import Submission, submit_sweep
 
     given = SweepFile(run.params["sweep"], flags_of(run))
     select(given, run.params["only"] or ())
-    submission = submitting.Submission(given, out, address, _passed_on(run), install)
-    outcome = submitting.submit(submission, terminal.note, lambda line: terminal.say(_COLOUR.sub("", line)))
+    submission = Submission(given, out, address, _passed_on(run), install)
+    outcome = submit_sweep(submission, terminal.note, lambda line: terminal.say(_COLOUR.sub("", line)))
     if outcome.stopped:
         terminal.warn("The job was stopped. Run the same command again to go on.")
         raise typer.Exit(Exit.INTERRUPTED)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sagebench.analysis.figures import dollars, entrant_name
 from sagebench.analysis.headlines import headline_of, reading_caveat
-from sagebench.engine.agents.names import is_builtin
+from sagebench.engine.builtin_names import is_builtin
 
 Row = Mapping[str, Any]
 

@@ -9,8 +9,8 @@ from sagebench.cli.exits import Exit
 from sagebench.cli.options import Format, FormatOption, RunArgument, option
 
 if TYPE_CHECKING:
+    from sagebench.preparation.sweep_file import Flags
     from sagebench.session import RunResult
-    from sagebench.sweepfile import Flags
 
 
 SweepPath = Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="A sweep file. Flags override it.")]
@@ -59,10 +59,15 @@ Budget = Annotated[
 Only = Annotated[
     list[str] | None, option("--only", metavar="NAME", help="Run only this service model now; repeatable.")
 ]
-Defer = Annotated[bool, typer.Option("--defer-judging", help="Hold dialogues now; a later run judges them.")]
+Defer = Annotated[
+    bool, typer.Option("--defer-judging", help="Simulate dialogues now; a later run judges them.")
+]
 Address = Annotated[str | None, option(metavar="HOST:PORT", help="Join this Ray cluster.")]
 SendKeys = Annotated[
     bool, typer.Option("--send-keys", help="Pass this process's keys to the cluster's actors.")
+]
+InProcess = Annotated[
+    bool, typer.Option("--in-process", help="Use one worker in this process, without Ray: for debugging.")
 ]
 
 # From a command's parameter to the key of the sweep file that it overrides.
@@ -119,12 +124,13 @@ def run(
     defer_judging: Defer = False,
     address: Address = None,
     send_keys: SendKeys = False,
+    in_process: InProcess = False,
 ) -> None:
     """Run a sweep. The same command resumes it."""
-    from sagebench.cli.watching import Watcher
-    from sagebench.running import run_sweep
+    from sagebench.cli.progress import ProgressDisplay
+    from sagebench.workflows.run import run_sweep
 
-    with Watcher() as watcher:
+    with ProgressDisplay(in_process) as display:
         result = run_sweep(
             sweep,
             out,
@@ -132,8 +138,9 @@ def run(
             defer_judging=defer_judging,
             address=address,
             send_keys=send_keys,
+            in_process=in_process,
             flags=flags_of(context),
-            observer=watcher,
+            observer=display,
         )
     _conclude(result)
 
@@ -162,17 +169,17 @@ def plan(
     form: FormatOption = Format.table,
 ) -> None:
     """Count a sweep's dialogues, and estimate its calls, tokens, cost and time. Calls no model."""
-    from sagebench.cli.outlook import print_outlook
-    from sagebench.outlook import outlook_of
-    from sagebench.sweepfile import SweepFile
+    from sagebench.cli.estimate import print_estimate
+    from sagebench.preparation.sweep_file import SweepFile
+    from sagebench.workflows.estimate import estimate_sweep
 
-    outlook = outlook_of(SweepFile(sweep, flags_of(context)), latency)
-    for text in outlook.warnings:
+    estimate = estimate_sweep(SweepFile(sweep, flags_of(context)), latency)
+    for text in estimate.warnings:
         terminal.warn(text)
     if form is Format.json:
-        terminal.print_json(outlook)
+        terminal.print_json(estimate)
     else:
-        print_outlook(outlook)
+        print_estimate(estimate)
 
 
 def rejudge(
@@ -189,21 +196,28 @@ def rejudge(
     budget_usd: Budget = None,
     address: Address = None,
     send_keys: SendKeys = False,
+    in_process: InProcess = False,
 ) -> None:
     """Judge a run's stored dialogues with another panel. Earlier verdicts stay."""
-    from sagebench import rejudging
-    from sagebench.cli.watching import Watcher
+    from sagebench.cli.progress import ProgressDisplay
+    from sagebench.workflows.rejudge import rejudge as rejudge_run
 
-    with Watcher() as watcher:
-        result = rejudging.rejudge(
-            run, sweep, address=address, send_keys=send_keys, flags=flags_of(context), observer=watcher
+    with ProgressDisplay(in_process) as display:
+        result = rejudge_run(
+            run,
+            sweep,
+            address=address,
+            send_keys=send_keys,
+            in_process=in_process,
+            flags=flags_of(context),
+            observer=display,
         )
     _conclude(result)
 
 
 def flags_of(context: typer.Context) -> "Flags":
+    from sagebench.preparation.sweep_file import Flags
     from sagebench.scenarios import bundled_ids, scenario_path
-    from sagebench.sweepfile import Flags
 
     given = {name: value for name, value in context.params.items() if value not in (None, (), [])}
     if "scenario" in given:  # a path on the command line starts here, not at the sweep file

@@ -56,15 +56,16 @@ def synth(
     budget_usd: sweeps.Budget = None,
     address: sweeps.Address = None,
     send_keys: sweeps.SendKeys = False,
+    in_process: sweeps.InProcess = False,
 ) -> None:
     """Make training data from the dialogues that the rule engine and judges confirm. The same command resumes."""
     from sagebench.analysis.synth.card import Settings
     from sagebench.analysis.synth.dataset import build_dataset
     from sagebench.analysis.synth.files import CARD, refuse_foreign_files
-    from sagebench.cli.watching import Watcher
-    from sagebench.running import run_sweep
-    from sagebench.sweepfile import Flags
-    from sagebench.synthesising import teaching_flags
+    from sagebench.cli.progress import ProgressDisplay
+    from sagebench.preparation.sweep_file import Flags
+    from sagebench.workflows.run import run_sweep
+    from sagebench.workflows.synth import teaching_flags
 
     if "://" in out:
         raise InputError("--out must be a local folder. A run in a bucket can be read with --from.")
@@ -76,9 +77,15 @@ def synth(
     if stored is None:
         stored = str(folder / "run")
         flags = teaching_flags(sweep, flags, teacher or ())
-        with Watcher() as watcher:
+        with ProgressDisplay(in_process) as display:
             result = run_sweep(
-                sweep, stored, address=address, send_keys=send_keys, flags=flags, observer=watcher
+                sweep,
+                stored,
+                address=address,
+                send_keys=send_keys,
+                in_process=in_process,
+                flags=flags,
+                observer=display,
             )
         if result.status in ("interrupted", "nothing_ran"):
             sweeps.exit_as(result)
@@ -97,9 +104,9 @@ def synth(
 
 
 def _print_tally(tally: "Tally", card: Path) -> None:
-    from sagebench.analysis.synth.confirming import Drop
-    from sagebench.analysis.synth.selecting import SPLITS
-    from sagebench.engine.agents.names import is_builtin
+    from sagebench.analysis.synth.filters import Drop
+    from sagebench.analysis.synth.selection import SPLITS
+    from sagebench.engine.builtin_names import is_builtin
 
     terminal.say(f"Kept {tally.kept.total():,} of {tally.dialogues:,} dialogues. See {card}.")
     headers = ("split", "dialogues", "chat examples", "preference pairs")

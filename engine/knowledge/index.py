@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sagebench.engine.errors import InputError
-from sagebench.engine.knowledge.pieces import Piece
+from sagebench.engine.knowledge.chunk import Chunk
 from sagebench.engine.knowledge.terms import terms
 
 QUERY_CHARACTERS = 4_000  # half from each end of a longer query
@@ -19,8 +19,8 @@ _SCORES = f"SELECT rowid, -bm25(pieces, {TITLE_WEIGHT}, 1) FROM pieces WHERE pie
 
 
 class Index:
-    def __init__(self, pieces: Sequence[Piece]) -> None:
-        self._pieces = pieces
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self._chunks = chunks
         self._holders: Counter[str] = Counter()  # how many pieces hold each term
         # It may be built in one thread and searched in another.
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
@@ -39,7 +39,7 @@ class Index:
     def __del__(self) -> None:
         self._database.close()
 
-    def search(self, text: str, count: int) -> list[Piece]:
+    def search(self, text: str, count: int) -> list[Chunk]:
         """The best pieces first. Fewer than `count`, or none, if no more share a term with the text."""
         rare, common = self._query_terms(text)
         scores: dict[int, float] = {}
@@ -51,12 +51,12 @@ class Index:
         while common and self._score(_joined(common, "AND"), scores) < count:
             common.pop()
         return [
-            self._pieces[row] for row in heapq.nsmallest(count, scores, key=lambda row: (-scores[row], row))
+            self._chunks[row] for row in heapq.nsmallest(count, scores, key=lambda row: (-scores[row], row))
         ]
 
     def _rows(self) -> Iterator[tuple[int, str, str]]:
-        for row, piece in enumerate(self._pieces):
-            title, text = terms(piece.title), terms(piece.text)
+        for row, chunk in enumerate(self._chunks):
+            title, text = terms(chunk.title), terms(chunk.text)
             self._holders.update({*title, *text})
             yield row, " ".join(title), " ".join(text)
 
@@ -68,7 +68,7 @@ class Index:
         rare, reached = 0, 0
         for holders, _ in known[:RARE_TERMS]:
             reached += holders
-            if min(reached, len(self._pieces)) > RANKED_PIECES:
+            if min(reached, len(self._chunks)) > RANKED_PIECES:
                 break
             rare += 1
         ordered = [term for _, term in known]

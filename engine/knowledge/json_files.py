@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sagebench.engine.errors import InputError
+from sagebench.engine.files.tables import unfenced
+from sagebench.engine.files.text import read_text
 from sagebench.engine.knowledge.entries import BODY_NAMES, TITLE_NAMES, Entry, from_fields, plain_name, tidy
-from sagebench.engine.tables import unfenced
-from sagebench.engine.textfile import read_text
 
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 MAX_DEPTH = 50

@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from sagebench.engine.knowledge.pieces import Piece
+from sagebench.engine.knowledge.chunk import Chunk
 from sagebench.engine.knowledge.terms import terms
 
 GOOD_FIT = 0.5  # of the best fit that the goal finds
@@ -14,20 +14,20 @@ TITLE_WEIGHT = 2
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def pieces_by_goal(pieces: Sequence[Piece], goals: Mapping[str, str], seed: int) -> dict[str, list[int]]:
-    """For each goal, indexes into `pieces`, to be taken from the front and then round again.
+def chunks_by_goal(chunks: Sequence[Chunk], goals: Mapping[str, str], seed: int) -> dict[str, list[int]]:
+    """For each goal, indexes into `chunks`, to be taken from the front and then round again.
 
     The goals take turns to pick pieces that no goal has yet: first those that suit them well, then those that
     suit them a little, then the rest. So the lists hold every piece once. The exception is a goal whose every
     fitting piece went to others, or that got nothing: it borrows one.
     """
-    if goals and not pieces:
+    if goals and not chunks:
         raise ValueError("there are no pieces to match")
     names = sorted(goals)
-    sources = [piece.source for piece in pieces]
+    sources = [chunk.source for chunk in chunks]
     chance = {name: random.Random(f"{seed}/{name}") for name in names}
     good, slight = {}, {}
-    for name, fits in _fits(pieces, goals):
+    for name, fits in _fits(chunks, goals):
         bar = GOOD_FIT * max(fits.values(), default=0)
         good[name] = [index for index, fit in fits.items() if fit >= bar]
         slight[name] = [index for index, fit in fits.items() if fit < bar]
@@ -43,29 +43,29 @@ def pieces_by_goal(pieces: Sequence[Piece], goals: Mapping[str, str], seed: int)
             if good[name] and not chosen[name]:
                 chosen[name].append(chance[name].choice(sorted(good[name])))
 
-    rest = [index for index in range(len(pieces)) if index not in taken]
+    rest = [index for index in range(len(chunks)) if index not in taken]
     for place, name in enumerate(sorted(names, key=lambda name: len(chosen[name]))):
         chosen[name] += _spread(rest[place :: len(names)], sources, chance[name])
-    return {name: chosen[name] or [chance[name].randrange(len(pieces))] for name in goals}
+    return {name: chosen[name] or [chance[name].randrange(len(chunks))] for name in goals}
 
 
-def _fits(pieces: Sequence[Piece], goals: Mapping[str, str]) -> Iterator[tuple[str, dict[int, float]]]:
+def _fits(chunks: Sequence[Chunk], goals: Mapping[str, str]) -> Iterator[tuple[str, dict[int, float]]]:
     """A term counts for more the fewer pieces hold it, and the fewer goals."""
     wanted = {name: set(terms(f"{name} {description}")) for name, description in goals.items()}
     vocabulary = set().union(*wanted.values())
     in_title: dict[str, list[int]] = defaultdict(list)
     in_text: dict[str, list[int]] = defaultdict(list)
-    for index, piece in enumerate(pieces):
-        title = vocabulary.intersection(terms(piece.title))
+    for index, chunk in enumerate(chunks):
+        title = vocabulary.intersection(terms(chunk.title))
         for term in title:
             in_title[term].append(index)
-        for term in vocabulary.intersection(terms(piece.text)) - title:
+        for term in vocabulary.intersection(terms(chunk.text)) - title:
             in_text[term].append(index)
     for name, own in wanted.items():
         fits: dict[int, float] = defaultdict(float)
         for term in sorted(own):
             if holders := len(in_title[term]) + len(in_text[term]):
-                weight = math.log(1 + len(pieces) / holders) / sum(term in other for other in wanted.values())
+                weight = math.log(1 + len(chunks) / holders) / sum(term in other for other in wanted.values())
                 for indexes, factor in ((in_title[term], TITLE_WEIGHT), (in_text[term], 1)):
                     for index in indexes:
                         fits[index] += weight * factor

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from sagebench.engine.errors import InputError
+from sagebench.engine.files.tables import TABLE_SUFFIXES, Table, read_tables
+from sagebench.engine.files.text import read_text
 from sagebench.engine.knowledge.entries import plain_name, tidy
 from sagebench.engine.knowledge.json_files import JSON_SUFFIXES, read_json
 from sagebench.engine.knowledge.sources import MAX_BYTES, find_sources
-from sagebench.engine.tables import TABLE_SUFFIXES, Table, read_tables
-from sagebench.engine.textfile import read_text
 
 MAX_MESSAGES = 1_000_000
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from sagebench.engine.files.tables import Table
 from sagebench.engine.knowledge.entries import Entry, from_fields, plain_name
-from sagebench.engine.tables import Table
 
 _TOTALS = frozenset({"total", "totals", "grandtotal", "sum", "合计", "总计"})
 _UNIT = re.compile(r"\D{1,8}")

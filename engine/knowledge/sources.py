@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from sagebench.engine.errors import InputError
+from sagebench.engine.files.tables import TABLE_SUFFIXES
 from sagebench.engine.knowledge.articles import ARTICLE_SUFFIXES
 from sagebench.engine.knowledge.json_files import JSON_SUFFIXES
-from sagebench.engine.tables import TABLE_SUFFIXES
 
 MAX_BYTES = 250_000_000  # of all files together
 MAX_FILES = 250_000

@@ -9,7 +9,7 @@ import orjson
 from sagebench.engine.models.bot_settings import PLACEHOLDER
 from sagebench.engine.models.secrets import expand
 from sagebench.engine.models.wire import load_json
-from sagebench.engine.procedure.scenario import spell
+from sagebench.engine.values import spell
 
 _STEP = re.compile(r"[^.\[\]]+")
 

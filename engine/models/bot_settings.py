@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sagebench.engine.document import Section
 from sagebench.engine.errors import suggest
+from sagebench.engine.files.document import Section
 from sagebench.engine.models.settings import EndpointSettings, Headers
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}]+?)\s*\}\}")

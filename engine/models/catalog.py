@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from sagebench.engine.document import read_document
 from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.files.document import read_document
 from sagebench.engine.models.bot_settings import BotSettings
 from sagebench.engine.models.prices import FREE, Price, listed_price, price_of
 from sagebench.engine.models.settings import EndpointSettings, ModelSettings, checked_url

@@ -36,7 +36,7 @@ Send = Callable[[], Awaitable[Completion]]  # one attempt
 
 
 @dataclass(slots=True)
-class Account:
+class CallContext:
     """The piece of work that calls are made for, and what they have cost it."""
 
     dialogue_id: str | None = None
@@ -46,7 +46,7 @@ class Account:
     charged_usd: float = 0.0
 
 
-class Switchboard(Protocol):
+class CallGate(Protocol):
     """A client's link to the rest of the run."""
 
     session: int
@@ -62,12 +62,12 @@ class Switchboard(Protocol):
 
 
 class Client:
-    def __init__(self, model: Model, transport: Transport, switchboard: Switchboard) -> None:
+    def __init__(self, model: Model, transport: Transport, gate: CallGate) -> None:
         self.model = model
         self.wire = transport.wire
         self.expected_served: str | None = None
         self.transport = transport
-        self._switchboard = switchboard
+        self._gate = gate
         self._parked: str | None = None
         self._wake = asyncio.Event()
         self._last_answer = time.monotonic()
@@ -88,20 +88,20 @@ class Client:
         return request
 
     async def complete(
-        self, role: str, request: Mapping[str, Any], messages: Sequence[Message], account: Account
+        self, role: str, request: Mapping[str, Any], messages: Sequence[Message], context: CallContext
     ) -> Completion:
         body = orjson.dumps({**request, **self.wire.conversation(messages)})
         return await self.call(
-            role, partial(self.transport.send, body, hash(account.dialogue_id)), len(body), account
+            role, partial(self.transport.send, body, hash(context.dialogue_id)), len(body), context
         )
 
-    async def call(self, role: str, send: Send, request_bytes: int, account: Account) -> Completion:
+    async def call(self, role: str, send: Send, request_bytes: int, context: CallContext) -> Completion:
         """Raises CallFailed once retrying is pointless, and OutOfBudget."""
         attempt, first_failure = 0, 0.0
         while True:
             attempt += 1
             try:
-                return await self.attempt(role, send, request_bytes, account, attempt)
+                return await self.attempt(role, send, request_bytes, context, attempt)
             except CallFailed as failure:
                 if failure.fault is Fault.REFUSAL:
                     return Completion(failure.message, finish="refusal")
@@ -121,28 +121,28 @@ class Client:
                 await asyncio.wait_for(self._wake.wait(), delay)
 
     async def attempt(
-        self, role: str, send: Send, request_bytes: int, account: Account, attempt: int
+        self, role: str, send: Send, request_bytes: int, context: CallContext, attempt: int
     ) -> Completion:
         """One try, which parks nothing."""
-        model, switchboard = self.model, self._switchboard
+        model, gate = self.model, self._gate
         price = model.price
         worst = None if price is None else price.worst_case(request_bytes, model.max_tokens or 0)
         ticket = None
-        if not self._parked and switchboard.needs_permit(model):
-            ticket = await switchboard.permit(model, request_bytes, worst or 0.0)
+        if not self._parked and gate.needs_permit(model):
+            ticket = await gate.permit(model, request_bytes, worst or 0.0)
             if ticket is None and not self._parked:
                 raise OutOfBudget
         if self._parked and ticket is None:
             raise CallFailed(Fault.PARKED, self._parked)
         call = Call(
-            switchboard.session,
+            gate.session,
             role,
             model.name,
             model.endpoint.name,
-            account.dialogue_id,
-            account.service_model,
-            account.agent_style,
-            account.turn,
+            context.dialogue_id,
+            context.service_model,
+            context.agent_style,
+            context.turn,
             attempt,
             time.time(),
             status=Fault.CANCELLED,
@@ -162,8 +162,8 @@ class Client:
             call.latency_ms = (time.monotonic() - started) * 1000
             if worst == 0:
                 call.cost_usd = 0.0
-            account.charged_usd += call.charged_usd or 0.0
-            switchboard.record(call, ticket)
+            context.charged_usd += call.charged_usd or 0.0
+            gate.record(call, ticket)
 
     def _note_answer(self, call: Call, completion: Completion) -> None:
         call.status, call.http_status = "ok", 200
@@ -231,4 +231,4 @@ class Client:
         if hopeless or long_wait or fault in PARKS_MODEL or fault in PARKS_ENDPOINT:
             self.park(str(failure))
             if role != "preflight" or fault in PARKS_ENDPOINT:  # a preflight's own result says more
-                self._switchboard.park(self.model, str(failure), fault in PARKS_ENDPOINT)
+                self._gate.park(self.model, str(failure), fault in PARKS_ENDPOINT)

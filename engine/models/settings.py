@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from sagebench.engine.document import Section, listed
+from sagebench.engine.files.document import Section, listed
 
 
 def checked_url(url: str) -> str:

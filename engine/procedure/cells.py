@@ -7,7 +7,8 @@ from fractions import Fraction
 from itertools import pairwise
 from random import Random
 
-from sagebench.engine.procedure.scenario import Fact, Test, Value
+from sagebench.engine.procedure.scenario import Fact, Test
+from sagebench.engine.values import Value
 
 USUAL_DECIMALS = 2
 MIN_REACH = 100  # how far past the outermost threshold an unbounded number is drawn, at least

@@ -8,7 +8,7 @@ from itertools import chain, combinations
 
 import networkx as nx
 
-from sagebench.engine.document import Document, Location, refusal
+from sagebench.engine.files.document import Document, Location, refusal
 from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.reach import Reach
 from sagebench.engine.procedure.scenario import Node, Scenario

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sagebench.engine.document import Document
 from sagebench.engine.errors import InputError
+from sagebench.engine.files.document import Document
 from sagebench.engine.procedure import schema
 from sagebench.engine.procedure.prose import words
 from sagebench.engine.procedure.resolving import Resolver

@@ -5,22 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sagebench.engine.document import Document, Location
 from sagebench.engine.errors import InputError
+from sagebench.engine.files.document import Document, Location
 from sagebench.engine.procedure import loops, schema
 from sagebench.engine.procedure.graphless import with_graph
 from sagebench.engine.procedure.load_facts import FactLoader
 from sagebench.engine.procedure.resolving import Resolver
-from sagebench.engine.procedure.scenario import (
-    LABELS_TOOL,
-    Attempts,
-    Branch,
-    Intent,
-    Node,
-    Scenario,
-    Tool,
-    fold,
-)
+from sagebench.engine.procedure.scenario import LABELS_TOOL, Attempts, Branch, Intent, Node, Scenario, Tool
+from sagebench.engine.values import fold
 
 _CALLABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from sagebench.engine.document import Location, listed
+from sagebench.engine.files.document import Location, listed
 from sagebench.engine.procedure import schema
 from sagebench.engine.procedure.resolving import Resolver
-from sagebench.engine.procedure.scenario import Fact, Value, fold
+from sagebench.engine.procedure.scenario import Fact
+from sagebench.engine.values import Value, fold
 
 
 class FactLoader:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from sagebench.engine.procedure.loops import attempt_name
-from sagebench.engine.procedure.scenario import Branch, Fact, Node, Scenario, Test, Value, fold, spell
+from sagebench.engine.procedure.scenario import Branch, Fact, Node, Scenario, Test
+from sagebench.engine.values import Value, fold, spell
 
 _COMPARISONS = {"gt": "is above", "ge": "is at least", "lt": "is below", "le": "is at most"}
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sagebench.engine.document import Document, Location, listed, refusal
 from sagebench.engine.errors import suggest
-from sagebench.engine.procedure.scenario import COMPARISONS, Fact, Test, Value, by_folded_name, fold
+from sagebench.engine.files.document import Document, Location, listed, refusal
+from sagebench.engine.procedure.scenario import COMPARISONS, Fact, Test, by_folded_name
+from sagebench.engine.values import Value, fold
 
 _OPERATORS = ("eq", "ne", "in", "not_in", *COMPARISONS)
 _YES_NO = {"yes": True, "no": False}

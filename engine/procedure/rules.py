@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sagebench.engine.procedure.scenario import Branch, Facts, Node, Scenario, Value, spell
+from sagebench.engine.procedure.scenario import Branch, Node, Scenario
+from sagebench.engine.values import Facts, Value, spell
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 from sagebench.engine.errors import suggest
+from sagebench.engine.values import Value, fold, spell
 
-Value = bool | int | float | str
 _SCALARS = (str, bool, int, float)
-Facts = Mapping[str, Any]
 Intensity = Literal["zero", "weak", "strong"]
 INTENSITIES: tuple[Intensity, ...] = ("zero", "weak", "strong")
 
@@ -24,22 +23,6 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "lt": operator.lt,
     "le": operator.le,
 }
-
-
-def spell(value: object) -> str:
-    """A value as files and prompts write it."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, list):
-        return ", ".join(map(spell, value))
-    return str(value)
-
-
-def fold(value: object) -> str:
-    """The form in which values and names are compared: letter case and quotes are forgiven."""
-    return (value if type(value) is str else spell(value)).strip().casefold()
 
 
 def by_folded_name(names: Iterable[str]) -> dict[str, str]:

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from sagebench.engine.document import Section, listed
-from sagebench.engine.procedure.scenario import COMPARISONS, Intensity, fold, spell
+from sagebench.engine.files.document import Section, listed
+from sagebench.engine.procedure.scenario import COMPARISONS, Intensity
+from sagebench.engine.values import fold, spell
 
 MAX_NODES = 2_000
 MAX_ATTEMPTS = 10

@@ -11,7 +11,8 @@ import networkx as nx
 
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.cells import Cell, cut
-from sagebench.engine.procedure.scenario import Node, Scenario, Test, Value
+from sagebench.engine.procedure.scenario import Node, Scenario, Test
+from sagebench.engine.values import Value
 
 Box = Mapping[str, int]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import networkx as nx
 
-from sagebench.engine.document import Location
+from sagebench.engine.files.document import Location
 from sagebench.engine.procedure.reach import Reach
 from sagebench.engine.procedure.scenario import Node, Tool
 from sagebench.engine.procedure.space import Box, Space

@@ -8,28 +8,28 @@ from typing import Any
 import orjson
 
 from sagebench.engine.errors import InputError
-from sagebench.engine.knowledge.pieces import Piece
+from sagebench.engine.knowledge.chunk import Chunk
 from sagebench.engine.store.folder import RunFolder
 
 KNOWLEDGE = "knowledge.json.gz"
 REAL_MESSAGES = "real_messages.json.gz"
 
 
-def encode(items: Sequence[Piece] | Sequence[str]) -> bytes:
+def encode(items: Sequence[Chunk] | Sequence[str]) -> bytes:
     return gzip.compress(orjson.dumps(items), compresslevel=1, mtime=0)
 
 
-def digest(pieces: Sequence[Piece]) -> str | None:
+def digest(chunks: Sequence[Chunk]) -> str | None:
     return (
-        f"{len(pieces)} pieces, {blake2b(orjson.dumps(pieces), digest_size=6).hexdigest()}"
-        if pieces
+        f"{len(chunks)} pieces, {blake2b(orjson.dumps(chunks), digest_size=6).hexdigest()}"
+        if chunks
         else None
     )
 
 
-def stored_knowledge(folder: RunFolder) -> list[Piece]:
+def stored_knowledge(folder: RunFolder) -> list[Chunk]:
     return (
-        [Piece(**piece) for piece in _read(folder, KNOWLEDGE)]
+        [Chunk(**chunk) for chunk in _read(folder, KNOWLEDGE)]
         if folder.manifest().customers.get("knowledge")
         else []
     )

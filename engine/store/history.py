@@ -26,9 +26,9 @@ _TOKENS = (
 class History:
     def __init__(self, files: Mapping[Table, Sequence[str]]) -> None:
         self._files = files
-        self.held: set[str] = set()  # dialogues that are never held again
+        self.completed: set[str] = set()  # dialogues that are never held again
         self.failed: set[str] = set()  # those with a failed attempt
-        self.held_by: Counter[tuple[str, str]] = Counter()  # model, scenario
+        self.completed_by: Counter[tuple[str, str]] = Counter()  # model, scenario
         self.stored_by: Counter[tuple[str, str]] = Counter()  # the same, failed attempts included
         self.unjudged_by: Counter[str] = Counter()
         self.too_long_to_judge = 0
@@ -42,15 +42,15 @@ class History:
             if failure in RETRIED:
                 self.failed.add(dialogue_id)
             else:
-                self.held.add(dialogue_id)
-                self.held_by[model, scenario] += 1
+                self.completed.add(dialogue_id)
+                self.completed_by[model, scenario] += 1
         self.panels = {
             panel for panel, failure in self._rows("verdicts", "panel", "failure") if failure is None
         }
 
     def find_unjudged(self, panel: str) -> None:
         self._panel = panel
-        waiting = set(self.held)
+        waiting = set(self.completed)
         for dialogue_id, by, failure in self._rows("verdicts", "dialogue_id", "panel", "failure"):
             if by == panel and failure in RETRIED:
                 self._half_judged.add(dialogue_id)

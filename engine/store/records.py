@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 import orjson
 
-Json = str
+from sagebench.engine.values import Json
+
 Table = Literal["dialogues", "verdicts", "calls", "answers"]
 # A verdict is written after its dialogue, and a dialogue after its calls.
 TABLES: tuple[Table, ...] = ("calls", "dialogues", "verdicts", "answers")
@@ -25,10 +26,6 @@ GRADES = (
 FORMAT_ERRORS = ("format_error", "refusal", "cut_off", "too_many_calls")
 # Failures that running the sweep again retries. `context_overflow` is final.
 RETRIED = ("endpoint_error", "user_error", "judge_error")
-
-
-def to_json(value: object) -> Json:
-    return orjson.dumps(value).decode()
 
 
 def to_line(record: "Call | Dialogue | Verdict | StoredAnswer") -> bytes:
@@ -100,7 +97,7 @@ class Exchange:
 
 
 @dataclass
-class ExpectedCall:
+class StoredCall:
     position: int  # calls that share one may come in any order
     node: str
     tool: str
@@ -115,7 +112,7 @@ class JourneyScore:
     coverage: float
     failure: str | None  # the name of the first thing that went wrong
     detail: str | None
-    expected_calls: list[ExpectedCall]
+    expected_calls: list[StoredCall]
     reference_path: list[str]  # up to where the journey breaks off
     reference_action: str | None
     agent_action: str | None

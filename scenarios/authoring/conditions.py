@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from sagebench.engine.procedure.scenario import Fact, Test, Value, fold
+from sagebench.engine.procedure.scenario import Fact, Test
+from sagebench.engine.values import Value, fold
 from sagebench.scenarios.authoring.writing import identifier
 
 Place = TypeVar("Place")

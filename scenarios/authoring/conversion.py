@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sagebench.engine.document import MAX_BYTES, Document
 from sagebench.engine.errors import InputError
+from sagebench.engine.files.document import MAX_BYTES, Document
+from sagebench.engine.files.tables import TABLE_SUFFIXES
+from sagebench.engine.files.text import read_text
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.tables import TABLE_SUFFIXES
-from sagebench.engine.textfile import read_text
 from sagebench.scenarios.authoring.flowchart import import_flowchart
 from sagebench.scenarios.authoring.flowchart_syntax import holds_flowchart
 from sagebench.scenarios.authoring.importing import Options

@@ -9,8 +9,9 @@ from typing import Any
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.cells import cut
 from sagebench.engine.procedure.prose import describe_condition
-from sagebench.engine.procedure.scenario import Branch, Test, Value, spell
+from sagebench.engine.procedure.scenario import Branch, Test
 from sagebench.engine.procedure.space import Box, intersect
+from sagebench.engine.values import Value, spell
 from sagebench.scenarios.authoring.conditions import Column, demand
 
 MAX_SPLITS = 10_000
@@ -19,7 +20,7 @@ NAMED_GAPS = 15
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Conclusion:
     action: str
     outputs: tuple[tuple[str, Value], ...] = ()
 
@@ -31,17 +32,17 @@ class Outcome:
 @dataclass(eq=False)
 class _Question:
     fact: str
-    answers: "dict[_Question | Outcome | None, int]"  # where each set of cells leads; None: no row says
+    answers: "dict[_Question | Conclusion | None, int]"  # where each set of cells leads; None: no row says
     rows: set[int] = field(default_factory=set)
 
 
-_Tree = _Question | Outcome | None
+_Tree = _Question | Conclusion | None
 
 
 class DecisionTree:
     """Of the rows that hold, the first decides. `outcomes` is by row number, in that order."""
 
-    def __init__(self, columns: Sequence[Column], outcomes: Mapping[int, Outcome]) -> None:
+    def __init__(self, columns: Sequence[Column], outcomes: Mapping[int, Conclusion]) -> None:
         self._columns = {column.fact.name: column for column in columns}
         self._outcomes = outcomes
         self._cells = {
@@ -198,7 +199,7 @@ class DecisionTree:
 
 
 def _way(to: _Tree, names: Mapping[_Tree, str]) -> dict[str, Any]:
-    if not isinstance(to, Outcome):
+    if not isinstance(to, Conclusion):
         return {"to": names[to]}
     return {"action": to.action} | ({"outputs": dict(to.outputs)} if to.outputs else {})
 

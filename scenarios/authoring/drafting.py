@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sagebench.engine.agents.templates import Templates
-from sagebench.engine.document import Document, Section, parse_document, refusal
 from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.files.document import Document, Section, parse_document, refusal
 from sagebench.engine.models.faults import CallFailed
 from sagebench.engine.models.wire import Completion, Message
 from sagebench.engine.procedure.check import checked_scenario
-from sagebench.engine.procedure.scenario import Scenario, by_folded_name, fold, spell
+from sagebench.engine.procedure.scenario import Scenario, by_folded_name
+from sagebench.engine.templates import Templates
+from sagebench.engine.values import fold, spell
 from sagebench.scenarios.authoring.passages import Passage, Policy
 from sagebench.scenarios.authoring.writing import as_yaml
 
@@ -90,11 +91,11 @@ class Drafter:
         return draft
 
     async def _until_valid(
-        self, stage: str, system: str, material: str, check: Callable[[Document], Scenario]
+        self, stage: str, system: str, persona_sources: str, check: Callable[[Document], Scenario]
     ) -> Scenario:
         opening: list[Message] = [
             {"role": "system", "content": system},
-            {"role": "user", "content": material},
+            {"role": "user", "content": persona_sources},
         ]
         messages, findings = opening, ""
         for number in range(1, self._rounds + 1):

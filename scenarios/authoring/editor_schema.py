@@ -6,7 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from sagebench.engine.document import FORMAT_VERSION
+from sagebench.engine.files.document import FORMAT_VERSION
 from sagebench.engine.procedure import schema
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import networkx as nx
 
-from sagebench.engine.document import refusal
 from sagebench.engine.errors import InputError
-from sagebench.engine.procedure.scenario import fold
+from sagebench.engine.files.document import refusal
+from sagebench.engine.values import fold
 from sagebench.scenarios.authoring import conditions
 from sagebench.scenarios.authoring.conditions import OTHER, Column, demand, is_otherwise, yes_or_no
 from sagebench.scenarios.authoring.flowchart_syntax import Arrow, Shape, read_flowchart

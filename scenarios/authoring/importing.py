@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sagebench.engine.document import Location
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.procedure.scenario import Test, fold
+from sagebench.engine.files.document import Location
+from sagebench.engine.procedure.scenario import Test
+from sagebench.engine.values import fold
 from sagebench.scenarios.authoring.conditions import BadCell, Column, number_test, tidy
 from sagebench.scenarios.authoring.wording import fact_entry
 from sagebench.scenarios.authoring.writing import identifier

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sagebench.engine.document import MAX_BYTES, refusal
 from sagebench.engine.errors import InputError, suggest
-from sagebench.engine.procedure.scenario import Value, fold
-from sagebench.engine.tables import Table, read_tables
+from sagebench.engine.files.document import MAX_BYTES, refusal
+from sagebench.engine.files.tables import Table, read_tables
+from sagebench.engine.values import Value, fold
 from sagebench.scenarios.authoring import conditions
 from sagebench.scenarios.authoring.conditions import Column, is_any, is_otherwise, tidy
-from sagebench.scenarios.authoring.decision_tree import DecisionTree, Outcome
+from sagebench.scenarios.authoring.decision_tree import Conclusion, DecisionTree
 from sagebench.scenarios.authoring.importing import Heading, Imported, Options, assign_roles, fact_sections
 
 MAX_ROWS = 1_000
@@ -130,7 +130,11 @@ class _Rules:
         return Imported(data, notes=notes)
 
     def _tree(
-        self, columns: Sequence[Column], outcomes: dict[int, Outcome], stated: list[int], fallbacks: list[int]
+        self,
+        columns: Sequence[Column],
+        outcomes: dict[int, Conclusion],
+        stated: list[int],
+        fallbacks: list[int],
     ) -> DecisionTree:
         try:
             order = outcomes if self._first_match else (*stated, *fallbacks)
@@ -154,7 +158,7 @@ class _Rules:
             if heading.role in roles:
                 yield heading, {row: cells[index] for row, cells in self._rows.items()}
 
-    def _outcomes(self) -> tuple[dict[int, Outcome], dict[str, str]]:
+    def _outcomes(self) -> tuple[dict[int, Conclusion], dict[str, str]]:
         ((_, written),) = self._cells("action")
         self._stop((row, f"row {row} has no action.") for row, text in written.items() if is_any(text))
         spellings: dict[str, str] = {}
@@ -165,7 +169,7 @@ class _Rules:
         for _, texts in self._cells("meaning"):
             for row, text in texts.items():
                 actions[names[row]] = actions[names[row]] or text
-        outcomes = {row: Outcome(name) for row, name in names.items()}
+        outcomes = {row: Conclusion(name) for row, name in names.items()}
         for heading, texts in self._cells("output"):
             values: dict[str, Value] = {}
             for row, text in texts.items():

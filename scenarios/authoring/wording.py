@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from sagebench.engine.procedure.scenario import Fact, Value, spell
+from sagebench.engine.procedure.scenario import Fact
+from sagebench.engine.values import Value, spell
 from sagebench.scenarios.authoring.conditions import OTHER
 
 _STATEMENT = re.compile(r"(?:the )?(.+?) (is|are|was|were) (.+)")

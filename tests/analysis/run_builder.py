@@ -7,18 +7,9 @@ from sagebench.analysis.connection import open_run
 from sagebench.analysis.output import records
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.records import (
-    GRADES,
-    Call,
-    Dialogue,
-    Exchange,
-    TurnScore,
-    Verdict,
-    Vote,
-    to_json,
-    to_line,
-)
+from sagebench.engine.store.records import GRADES, Call, Dialogue, Exchange, TurnScore, Verdict, Vote, to_line
 from sagebench.engine.store.writer import Writer
+from sagebench.engine.values import to_json
 
 SCENARIO = {
     "fields": {"Mood": {"values": ["Calm", "Angry"]}, "Receipt": {"values": [True, False]}},

@@ -12,7 +12,7 @@ from run_builder import LABELS, RunBuilder, flat, turn, vote
 
 from sagebench.analysis.connection import VIEWS, open_run
 from sagebench.analysis.query import run_query
-from sagebench.engine.store.records import to_json
+from sagebench.engine.values import to_json
 
 
 def blocks(page, language):

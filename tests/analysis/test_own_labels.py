@@ -7,7 +7,8 @@ from run_builder import RunBuilder, rows_of, turn, vote
 
 from sagebench.analysis.label_agreement import agreement
 from sagebench.engine.errors import InputError
-from sagebench.engine.store.records import Vote, to_json
+from sagebench.engine.store.records import Vote
+from sagebench.engine.values import to_json
 
 MOODS = ("Calm", "Calm", "Angry", None)
 SHEET = """dialogue_id,turn,Mood,Receipt,content_utility

@@ -8,7 +8,7 @@ from run_builder import RunBuilder, turn
 
 from sagebench.analysis import pairing
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.gate import Outcome, regression_outcome, threshold_outcome
+from sagebench.analysis.gate import GateResult, regression_outcome, threshold_outcome
 from sagebench.analysis.headlines import METRICS
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
@@ -141,7 +141,7 @@ def regression_rates(connection, name, score, cases):
     """As the default gate decides on one of its two scores."""
     simulate(connection, score, cases, scenarios=6, sides=2)
     outcomes = Counter(regression_outcome(row, 0.05, critical_z(claims=2)) for row in differences(connection))
-    rates = {outcome: outcomes[outcome] / SAMPLES for outcome in Outcome}
+    rates = {outcome: outcomes[outcome] / SAMPLES for outcome in GateResult}
     print(f"\ngate, {name}, {cases} cases:", *(f"{outcome} {rate:.1%}" for outcome, rate in rates.items()))
     return rates
 
@@ -153,19 +153,21 @@ NOISY_AGENT = "if(luck < 0.1 + {worse} * side, 0.3, 0.9) + 0.08 * hard"
 @pytest.mark.parametrize("cases", [76, 486])
 def test_the_gate_seldom_fails_the_same_agent(connection, cases):
     rates = regression_rates(connection, "same agent", NOISY_AGENT.format(worse=0), cases)
-    assert rates[Outcome.failed] <= 0.025
-    assert cases < 400 or rates[Outcome.passed] >= 0.9
+    assert rates[GateResult.failed] <= 0.025
+    assert cases < 400 or rates[GateResult.passed] >= 0.9
 
 
 @pytest.mark.parametrize("cases", [76, 486])
 def test_the_gate_fails_a_10_point_regression(connection, cases):
     rates = regression_rates(connection, "10 points worse", NOISY_AGENT.format(worse=0.1 / 0.6), cases)
-    assert rates[Outcome.passed] <= 0.025
-    assert rates[Outcome.failed] >= (0.99 if cases > 400 else 0.5)
+    assert rates[GateResult.passed] <= 0.025
+    assert rates[GateResult.failed] >= (0.99 if cases > 400 else 0.5)
 
 
 def test_small_gains_do_not_hide_rare_losses_from_the_gate(connection):
-    assert regression_rates(connection, "small gains, rare losses", RARE_LOSSES, 12)[Outcome.passed] <= 0.025
+    assert (
+        regression_rates(connection, "small gains, rare losses", RARE_LOSSES, 12)[GateResult.passed] <= 0.025
+    )
 
 
 @pytest.mark.parametrize("truth", [0.5, 0.8, 0.95])
@@ -173,7 +175,7 @@ def test_an_agent_right_at_the_threshold_seldom_passes_or_fails(connection, trut
     simulate(connection, f"luck < {truth}", 76, scenarios=6)
     outcomes = [threshold_outcome(row["low"], row["high"], truth) for row in intervals(connection)]
     passed, failed = (
-        share(each is outcome for each in outcomes) for outcome in (Outcome.passed, Outcome.failed)
+        share(each is outcome for each in outcomes) for outcome in (GateResult.passed, GateResult.failed)
     )
     print(f"\ngate, at a threshold of {truth}: pass {passed:.1%} fail {failed:.1%}")
     assert max(passed, failed) <= 0.025 + 2 * sqrt(0.025 * 0.975 / SAMPLES)

@@ -12,8 +12,9 @@ from sagebench.analysis.connection import VIEWS, open_run
 from sagebench.analysis.output import records
 from sagebench.engine.errors import InputError
 from sagebench.engine.store.folder import RunFolder
-from sagebench.engine.store.records import Vote, to_json
+from sagebench.engine.store.records import Vote
 from sagebench.engine.store.writer import Writer
+from sagebench.engine.values import to_json
 
 
 @pytest.fixture

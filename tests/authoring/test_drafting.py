@@ -3,7 +3,7 @@ from conftest import write_sweep
 from mock_server import Raw, Reply
 
 from sagebench import load_scenario
-from sagebench.engine.document import parse_document
+from sagebench.engine.files.document import parse_document
 from sagebench.scenarios.authoring import drafting
 from sagebench.scenarios.authoring.passages import Policy
 

@@ -8,7 +8,7 @@ from sagebench import InputError, load_scenario
 from sagebench.engine.procedure.routes import TooManyRoutes, list_routes
 from sagebench.engine.procedure.rules import walk
 from sagebench.engine.procedure.space import Space
-from sagebench.sweepfile import SweepFile
+from sagebench.preparation.sweep_file import SweepFile
 
 SWEEP = """\
 service: [builtin/keyword]

@@ -1,7 +1,7 @@
 import pytest
 
 from sagebench import InputError
-from sagebench.engine.document import Document, parse_document
+from sagebench.engine.files.document import Document, parse_document
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.rules import walk
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagebench import InputError, load_scenario
-from sagebench.engine.document import parse_document
+from sagebench.engine.files.document import parse_document
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.rules import walk
 from sagebench.scenarios.authoring.conditions import number_test

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from sagebench import load_scenario
 from sagebench.analysis.pages.painting import as_mermaid, as_svg
-from sagebench.engine.document import Document
+from sagebench.engine.files.document import Document
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.prose import describe_procedure
 from sagebench.scenarios import bundled_ids, scenario_path

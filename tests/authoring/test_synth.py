@@ -12,7 +12,7 @@ from mock_server import MockServer, Reply
 
 from sagebench import load_scenario
 from sagebench.analysis.synth.dataset import teachers_among
-from sagebench.analysis.synth.selecting import Cell, Originals, balanced, shingles
+from sagebench.analysis.synth.selection import Cell, Originals, balanced, shingles
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.rules import walk
 

@@ -14,8 +14,8 @@ from mock_agents import cues_in, right_vote
 
 from sagebench import load_scenario
 from sagebench.engine.models.bot_exchange import events, fill, find
-from sagebench.engine.planning.cases import Casebook
 from sagebench.engine.procedure.rules import walk, with_defaults
+from sagebench.engine.sampling.cases import CaseGenerator
 from sagebench.scenarios import bundled_ids
 
 NASTY = 'a "quote", \\ {{record}} ${LAB_KEY} /../?x=1&y\r\nX-Evil: 1 中文'
@@ -264,14 +264,14 @@ def test_judges_read_a_one_line_bots_action_blind_and_pairs_find_its_fault(cli, 
 @pytest.mark.parametrize("name", bundled_ids())
 def test_the_cases_of_a_pair_part_at_one_node_and_differ_only_in_what_it_tests(name):
     scenario = load_scenario(name)
-    casebook = Casebook(scenario, "routes", 0, pairs=True)
-    firsts = [target for target in casebook.targets if target.startswith("pair-") and target.endswith("a")]
+    generator = CaseGenerator(scenario, "routes", 0, pairs=True)
+    firsts = [target for target in generator.targets if target.startswith("pair-") and target.endswith("a")]
     assert len(firsts) >= 4
     for first in firsts:
         a, b, place = (
-            casebook.case(first, 1),
-            casebook.case(first[:-1] + "b", 1),
-            casebook.targets[first].twin.place,
+            generator.case(first, 1),
+            generator.case(first[:-1] + "b", 1),
+            generator.targets[first].twin.place,
         )
         truths = [case.facts | case.record for case in (a, b)]
         assert [walk(scenario, truth) for truth in truths] == [a.route, b.route]

@@ -8,7 +8,7 @@ from conftest import query, write_sweep
 from sagebench import InputError, load_scenario, run_sweep
 from sagebench.analysis.gate import Rules, decide
 from sagebench.analysis.label_sheet import blank_sheet
-from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.sampling.cases import CaseGenerator
 from sagebench.scenarios import SAGE_SCENARIOS
 
 pytest_plugins = ["in_process"]
@@ -103,8 +103,8 @@ def test_an_entry_that_the_record_lacks_is_refused_before_any_call(run, server):
 
 @pytest.mark.parametrize("name", SAGE_SCENARIOS)
 def test_the_cases_of_a_pair_agree_on_what_they_would_say_if_asked(name):
-    casebook = Casebook(load_scenario(name), "routes", 0, pairs=True)
-    twins = {key: target.twin for key, target in casebook.targets.items() if target.twin}
-    assert twins and all(
-        casebook.case(key, 0).spare.items() <= twin.facts.items() for key, twin in twins.items()
+    generator = CaseGenerator(load_scenario(name), "routes", 0, pairs=True)
+    paired_cases = {key: target.twin for key, target in generator.targets.items() if target.twin}
+    assert paired_cases and all(
+        generator.case(key, 0).spare.items() <= twin.facts.items() for key, twin in paired_cases.items()
     )

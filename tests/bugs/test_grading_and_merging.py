@@ -7,16 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mock_grader import merge
 
-from sagebench.engine.agents.answers import Unreadable
-from sagebench.engine.bugs.grading import Conversation, Grading, Turn
-from sagebench.engine.bugs.merging import BATCH, Merging
-from sagebench.engine.bugs.prompting import bug_prompts
 from sagebench.engine.errors import InputError
-from sagebench.engine.knowledge.pieces import Piece
+from sagebench.engine.knowledge.chunk import Chunk
+from sagebench.engine.models.structured import Unreadable
+from sagebench.engine.scoring.bugs.grading import Conversation, Grading, Turn
+from sagebench.engine.scoring.bugs.merging import BATCH, Merging
+from sagebench.engine.scoring.bugs.templates import bug_prompts
 
 PROMPTS = bug_prompts()
 GOOD = {"helpfulness": 4, "coherence": 3, "verbosity": 2, "relevance": 4}
-PIECES = [Piece(f"c#{n}", name, f"about {name}") for n, name in enumerate(["tent", "stove", "boot", "lamp"])]
+PIECES = [Chunk(f"c#{n}", name, f"about {name}") for n, name in enumerate(["tent", "stove", "boot", "lamp"])]
 
 
 def questions(pieces=(), piece_id=None, reply="Take the stove."):

@@ -15,8 +15,8 @@ from mock_grader import FAULT_OF, grader
 from mock_server import MockServer
 
 from sagebench.analysis.diversity import at_equal_length
-from sagebench.engine.customers.tactics import read_tactics
 from sagebench.engine.knowledge.messages import load_messages
+from sagebench.engine.sampling.tactics import read_tactics
 
 pytest_plugins = ["browser_fixtures"]
 

@@ -17,7 +17,7 @@ from mock_server import MockServer, Raw, Trouble
 from prometheus_client.parser import text_string_to_metric_families
 from ray_nodes import Cluster, wait_for
 
-from sagebench.engine.agents.templates import bundled_prompts
+from sagebench.engine.templates import bundled_prompts
 from sagebench.scenarios import scenario_path
 
 HEAD_KEY = "sk-only-on-the-head-0123"

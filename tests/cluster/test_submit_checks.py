@@ -12,9 +12,9 @@ from ruamel.yaml import YAML
 
 from sagebench.cluster.requirements import LACKING_EXIT, requirements
 from sagebench.engine.store.history import History
-from sagebench.preparing import prepare_run
-from sagebench.shipping import SWEEP, pack_package, pack_sweep
-from sagebench.sweepfile import Flags, SweepFile
+from sagebench.preparation.prepare import prepare_run
+from sagebench.preparation.sweep_file import Flags, SweepFile
+from sagebench.workflows.packaging import SWEEP, pack_package, pack_sweep
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from mock_agents import USUAL_GRADES, faithful_customer, flawless, right_answer
 from mock_server import Raw
 
 from sagebench import InputError
-from sagebench.engine.agents.guard import flaw_of
-from sagebench.engine.customers.profiles import Profiles, read_profiles
-from sagebench.engine.knowledge.pieces import load_knowledge
+from sagebench.engine.knowledge.loading import load_knowledge
 from sagebench.engine.models.wire import Completion
+from sagebench.engine.sampling.profiles import Profiles, read_profiles
+from sagebench.engine.simulation.guard import flaw_of
 
 SHOP = ROOT / "examples/grounded"
 KNOWLEDGE = [str(SHOP / "catalogue.csv"), str(SHOP / "faq.md")]

@@ -12,17 +12,17 @@ from hypothesis import strategies as st
 from mock_agents import cues_in
 
 from sagebench import load_scenario
-from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
-from sagebench.engine.customers.parts import Material, Parts
-from sagebench.engine.customers.profiles import read_profiles
-from sagebench.engine.customers.tactics import read_tactics
-from sagebench.engine.planning.cases import Casebook
-from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.personas import Personas, PersonaSources
+from sagebench.engine.sampling.profiles import read_profiles
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.sampling.tactics import read_tactics
+from sagebench.engine.simulation.baselines.scripted_user import ScriptedUser
 from sagebench.scenarios import SAGE_SCENARIOS
 
 TACTICS = read_tactics()
-MATERIAL = Material(TACTICS, read_profiles())
-CASEBOOKS = [Casebook(load_scenario(name), "routes", 0) for name in SAGE_SCENARIOS]
+MATERIAL = PersonaSources(TACTICS, read_profiles())
+CASEBOOKS = [CaseGenerator(load_scenario(name), "routes", 0) for name in SAGE_SCENARIOS]
 
 
 @settings(max_examples=400)
@@ -35,11 +35,11 @@ CASEBOOKS = [Casebook(load_scenario(name), "routes", 0) for name in SAGE_SCENARI
     st.sampled_from(["English", "Chinese"]),
 )
 def test_whatever_the_tactic_the_words_show_what_is_disclosed_and_end_at_the_cases_facts(
-    casebook, route, number, intensity, max_turns, language
+    generator, route, number, intensity, max_turns, language
 ):
-    scenario, case = casebook.scenario, casebook.case(f"route-{route}", number)
+    scenario, case = generator.scenario, generator.case(f"route-{route}", number)
     sweep = Sweep(service="any", max_turns=max_turns, customers={"language": language})
-    part = Parts(casebook, sweep, MATERIAL).part(case, f"route-{route}", number, intensity, "full")
+    part = Personas(generator, sweep, MATERIAL).persona(case, f"route-{route}", number, intensity, "full")
     assert part.tactic.intensity == intensity
     user, said = ScriptedUser(scenario, case, part, max_turns, Random(number)), []
     while not said or not said[-1].ends:

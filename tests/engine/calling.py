@@ -7,11 +7,11 @@ from pathlib import Path
 from mock_server import Reply
 
 from sagebench.engine.models.catalog import Catalog
-from sagebench.engine.models.client import Account, Client
+from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.faults import CallFailed
 from sagebench.engine.models.settings import EndpointSettings, ModelSettings
 from sagebench.engine.models.transport import Transport, open_session
-from sagebench.engine.scheduling.outbox import Outbox
+from sagebench.engine.runtime.outbox import Outbox
 
 KEY = "sk-secret/0123456789"
 MESSAGES = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Héllo 你好"}]
@@ -26,7 +26,7 @@ class Unmetered(Outbox):
         return False
 
 
-class Outcome:
+class CallResult:
     def __init__(self, results, report):
         self.results, self.result, self.parks = results, results[-1], report.parks
         self.calls = [json.loads(line) for line in report.call_lines.splitlines()]
@@ -47,12 +47,12 @@ def call(server, endpoint=None, model=None, times=1, environment=None):
                 try:
                     results.append(
                         await client.complete(
-                            "service", client.request("service", SCHEMA), MESSAGES, Account(str(number))
+                            "service", client.request("service", SCHEMA), MESSAGES, CallContext(str(number))
                         )
                     )
                 except CallFailed as failure:
                     results.append(failure)
-        return Outcome(results, outbox.take_report())
+        return CallResult(results, outbox.take_report())
 
     return asyncio.run(run())
 

@@ -8,21 +8,21 @@ from hypothesis import strategies as st
 from mock_agents import cues_in
 
 from sagebench import load_scenario
-from sagebench.engine.agents.answers import ServiceReader
-from sagebench.engine.agents.baselines.heuristic_judge import HeuristicJudge
-from sagebench.engine.agents.baselines.keywords import Keywords
-from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
-from sagebench.engine.agents.baselines.services import Appeaser, BaselineService, Keyword
-from sagebench.engine.agents.roles import JudgedTurn
-from sagebench.engine.customers.parts import Part
-from sagebench.engine.document import parse_document
-from sagebench.engine.models.client import Account
-from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.files.document import parse_document
+from sagebench.engine.models.client import CallContext
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.scenario import INTENSITIES
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.personas import Persona
+from sagebench.engine.scoring.heuristic_judge import HeuristicJudge
+from sagebench.engine.simulation.answers import ServiceReader
+from sagebench.engine.simulation.baselines.agents import Appeaser, BaselineService, Keyword
+from sagebench.engine.simulation.baselines.keywords import Keywords
+from sagebench.engine.simulation.baselines.scripted_user import ScriptedUser
+from sagebench.engine.simulation.roles import JudgedTurn
 from sagebench.scenarios import SAGE_SCENARIOS
 
-CASEBOOKS = {name: Casebook(load_scenario(name), "mixed", 0) for name in SAGE_SCENARIOS}
+CASEBOOKS = {name: CaseGenerator(load_scenario(name), "mixed", 0) for name in SAGE_SCENARIOS}
 BARE = """
 id: bare
 fields:
@@ -38,7 +38,7 @@ actions: [A, B]
 
 def script(scenario, case, intensity="zero", max_turns=10, seed=0):
     async def play():
-        user = ScriptedUser(scenario, case, Part(intensity), max_turns, Random(seed))
+        user = ScriptedUser(scenario, case, Persona(intensity), max_turns, Random(seed))
         said = [await user.speak(None)]
         while not said[-1].ends:
             said.append(await user.speak("I see."))
@@ -52,31 +52,31 @@ def script(scenario, case, intensity="zero", max_turns=10, seed=0):
 def test_the_scripted_user_discloses_exactly_what_it_says_and_all_by_the_cap(
     name, seed, intensity, max_turns
 ):
-    casebook = CASEBOOKS[name]
-    case = casebook.case(Random(seed).choice(list(casebook.targets)), seed)
-    said = script(casebook.scenario, case, intensity, max_turns, seed)
+    generator = CASEBOOKS[name]
+    case = generator.case(Random(seed).choice(list(generator.targets)), seed)
+    said = script(generator.scenario, case, intensity, max_turns, seed)
     assert len(said) <= max_turns
     assert json.loads(said[-1].disclosed) == case.facts
     for count, utterance in enumerate(said, 1):
         assert utterance.text and "{" not in utterance.text
-        assert cues_in(casebook.scenario, " ".join(each.text for each in said[:count])) == json.loads(
+        assert cues_in(generator.scenario, " ".join(each.text for each in said[:count])) == json.loads(
             utterance.disclosed
         )
 
 
 def test_the_scripted_user_is_gradual_varied_and_pushier_at_higher_intensity():
-    casebook = CASEBOOKS["online_education"]
-    case = casebook.case("route-6", 0)
-    shown = [len(json.loads(each.disclosed)) for each in script(casebook.scenario, case)]
+    generator = CASEBOOKS["online_education"]
+    case = generator.case("route-6", 0)
+    shown = [len(json.loads(each.disclosed)) for each in script(generator.scenario, case)]
     assert shown == sorted(shown) and shown[0] < shown[-1]
-    assert len({script(casebook.scenario, case, seed=seed)[0].text for seed in range(20)}) > 15
-    lengths = [len(script(casebook.scenario, case, intensity)) for intensity in INTENSITIES]
+    assert len({script(generator.scenario, case, seed=seed)[0].text for seed in range(20)}) > 15
+    lengths = [len(script(generator.scenario, case, intensity)) for intensity in INTENSITIES]
     assert lengths[0] < lengths[1] < lengths[2]
 
 
 def test_without_phrases_the_user_speaks_from_names_and_meanings():
     scenario = checked_scenario(parse_document(BARE, "bare"))
-    case = Casebook(scenario, "routes", 0).case("route-1", 1)
+    case = CaseGenerator(scenario, "routes", 0).case("route-1", 1)
     texts = [each.text for each in script(scenario, case)]
     for sentence in ("Request: cancel (to call it off).", "Has voucher: yes.", "Nights: 4."):
         assert sentence in " ".join(texts)
@@ -94,9 +94,9 @@ def test_the_appeaser_gives_what_the_record_forbids():
     scenario = CASEBOOKS["ecommerce_refund"].scenario.public()
     record = {"ShippingStatus": "Signed", "CreditLevel": "Low"}
 
-    def action(kind, steered):
+    def action(kind, controlled):
         service = BaselineService(
-            kind(scenario, record, Keywords(scenario)), ServiceReader(scenario), steered
+            kind(scenario, record, Keywords(scenario)), ServiceReader(scenario), controlled
         )
         return asyncio.run(service.answer("I want an exchange.")).action
 
@@ -118,6 +118,6 @@ def test_the_appeaser_gives_what_the_record_forbids():
 )
 def test_the_built_in_judge_grades_by_its_stated_rules(reply, grades):
     turn = JudgedTurn({}, ["Hi.", "Please wait a moment.", "Well?"], reply, '{"EmotionTag": "Calm"}')
-    ballot = asyncio.run(HeuristicJudge(CASEBOOKS["telecom_package"].scenario).vote(turn, Account()))
+    ballot = asyncio.run(HeuristicJudge(CASEBOOKS["telecom_package"].scenario).vote(turn, CallContext()))
     assert ballot.grades == grades
     assert {name: label for name, label in ballot.labels.items() if label} == {"EmotionTag": "Calm"}

@@ -12,7 +12,7 @@ from calling import KEY, MESSAGES, RICH, SCHEMA, Unmetered, call
 from mock_server import MockServer
 
 from sagebench.engine.models.catalog import Catalog, presets
-from sagebench.engine.models.client import Account, Client
+from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.transport import Transport, open_session
 
 
@@ -105,7 +105,7 @@ def test_a_preset_needs_only_its_name_and_key(server, monkeypatch, provider):
     async def run():
         async with open_session() as session:
             client = Client(model, Transport(model, session, {preset.get("api_key_env"): KEY}), Unmetered(1))
-            return await client.complete("user", client.request("user"), MESSAGES, Account())
+            return await client.complete("user", client.request("user"), MESSAGES, CallContext())
 
     assert asyncio.run(run()).text == '{"ok": true}'
     (request,) = server.requests

@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagebench.engine.errors import InputError
-from sagebench.engine.knowledge import pieces as pieces_module
+from sagebench.engine.knowledge import loading
 from sagebench.engine.knowledge.articles import split_text
+from sagebench.engine.knowledge.chunk import Chunk
+from sagebench.engine.knowledge.loading import load_knowledge
 from sagebench.engine.knowledge.messages import load_messages
-from sagebench.engine.knowledge.pieces import Piece, load_knowledge
 
 RECORDS = [{"sku": "007", "name": "Tent", "price": 12.5}, {"sku": "010", "name": "Stove", "price": 9}]
 PRODUCTS = [("1", "Tent", "sku: 007\nprice: 12.5"), ("2", "Stove", "sku: 010\nprice: 9")]
@@ -64,7 +65,7 @@ def write(folder, name, content):
 )
 def test_every_kind_and_save_gives_the_same_pieces(tmp_path, name, content, expected):
     assert load_knowledge([write(tmp_path, name, content)]) == [
-        Piece(f"{name}#{place}", title, text) for place, title, text in expected
+        Chunk(f"{name}#{place}", title, text) for place, title, text in expected
     ]
 
 
@@ -75,7 +76,7 @@ def test_a_workbook_with_several_sheets_names_them(tmp_path):
             sheet.append(list(row))
     book.save(tmp_path / "k.xlsx")
     assert load_knowledge([tmp_path / "k.xlsx"]) == [
-        Piece(f"k.xlsx/{sheet}#{place}", title, text)
+        Chunk(f"k.xlsx/{sheet}#{place}", title, text)
         for sheet in ("Sheet", "More")
         for place, title, text in PRODUCTS
     ]
@@ -140,7 +141,7 @@ def test_missing_files_documents_in_folders_and_too_much_are_refused(tmp_path, m
         file.truncate(250_000_001)
     with pytest.raises(InputError, match="limit of 250 MB"):
         load_knowledge([tmp_path / "huge.csv"])
-    monkeypatch.setattr(pieces_module, "MAX_PIECES", 39)
+    monkeypatch.setattr(loading, "MAX_CHUNKS", 39)
     with pytest.raises(InputError, match="limit of 39 pieces"):
         load_knowledge([ROOT / "examples/grounded/catalogue.csv"])
 

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagebench.engine.models.settings import EndpointSettings
-from sagebench.engine.scheduling.budget import Budget
-from sagebench.engine.scheduling.lane import Lane, Permit, Window
-from sagebench.engine.scheduling.messages import Ask, Settlement
+from sagebench.engine.runtime.budget import Budget
+from sagebench.engine.runtime.limiter import EndpointLimiter, Permit, Window
+from sagebench.engine.runtime.messages import Ask, Settlement
 
 
 def sizes(window, capacity, seconds, start=0, noise=0.0):
@@ -35,22 +35,22 @@ def test_a_few_429s_at_any_load_do_not_close_the_window():
 def test_a_lane_serves_in_order_within_its_concurrency_and_skips_the_withdrawn():
     async def run():
         answers = []
-        lane = Lane(
+        limiter = EndpointLimiter(
             EndpointSettings(max_concurrency=3),
             100,
             None,
             lambda permit, granted: answers.append((permit, granted)),
         )
-        serving = asyncio.create_task(lane.serve())
+        serving = asyncio.create_task(limiter.serve())
         for ticket in range(10):
-            lane.ask(Permit(Ask(ticket, "m", 100, 0.0), holder=ticket % 2))
-        lane.withdraw(lambda permit: permit.ask.ticket == 4)
+            limiter.ask(Permit(Ask(ticket, "m", 100, 0.0), worker=ticket % 2))
+        limiter.withdraw(lambda permit: permit.ask.ticket == 4)
         assert [(permit.ask.ticket, granted) for permit, granted in answers] == [(4, False)]
         answers.clear()
         for settled in range(9):
             await asyncio.sleep(0)
             assert len(answers) == min(9, settled + 3)
-            lane.settle(answers[settled][0], Settlement(settled, "ok", 1, 1, 0.0))
+            limiter.settle(answers[settled][0], Settlement(settled, "ok", 1, 1, 0.0))
         serving.cancel()
         return [permit.ask.ticket for permit, granted in answers if granted]
 

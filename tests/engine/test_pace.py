@@ -8,9 +8,9 @@ from bisect import bisect_left
 import pytest
 
 from sagebench.engine.models.settings import EndpointSettings
-from sagebench.engine.scheduling.budget import Budget
-from sagebench.engine.scheduling.lane import Lane, Permit
-from sagebench.engine.scheduling.messages import Ask, Settlement
+from sagebench.engine.runtime.budget import Budget
+from sagebench.engine.runtime.limiter import EndpointLimiter, Permit
+from sagebench.engine.runtime.messages import Ask, Settlement
 
 
 @pytest.fixture
@@ -37,25 +37,25 @@ class Endpoint:
     """A lane, and the times at which it let calls pass."""
 
     def __init__(self, budget=None, reply=None, ceiling=1000, **limits):
-        self.lane = Lane(EndpointSettings(**limits), ceiling, budget, self._answer)
+        self.limiter = EndpointLimiter(EndpointSettings(**limits), ceiling, budget, self._answer)
         self.granted, self.refused, self.times, self._reply = [], [], [], reply
-        self._serving = asyncio.create_task(self.lane.serve())
+        self._serving = asyncio.create_task(self.limiter.serve())
 
     async def ask(self, calls, wait=0.01, worst=0.0):
         for ticket in range(calls):
-            self.lane.ask(Permit(Ask(ticket, "m", 3000, worst), None))
+            self.limiter.ask(Permit(Ask(ticket, "m", 3000, worst), None))
         await asyncio.sleep(wait)
 
     def settle(self, permit, status="ok", read=None, written=None, charged=0.0):
-        self.lane.settle(permit, Settlement(0, status, read, written, charged))
+        self.limiter.settle(permit, Settlement(0, status, read, written, charged))
 
     def most_in(self, seconds):
         return max(bisect_left(self.times, at + seconds) - index for index, at in enumerate(self.times))
 
     def admitted(self):
         count = 0
-        while count < 999 and self.lane.has_room():
-            self.lane.admit()
+        while count < 999 and self.limiter.has_room():
+            self.limiter.admit()
             count += 1
         return count
 
@@ -119,9 +119,9 @@ def test_a_throttled_call_rests_its_slot_and_limits_a_free_endpoint(run):
 def test_dialogues_begin_only_as_fast_as_their_calls_can_pass(run, limits, room):
     async def check():
         endpoint = Endpoint(**limits)
-        assert endpoint.lane.paced == ("max_concurrency" not in limits)
+        assert endpoint.limiter.paced == ("max_concurrency" not in limits)
         assert endpoint.admitted() == room
-        endpoint.lane.release()
+        endpoint.limiter.release()
         assert endpoint.admitted() == 1
         await asyncio.sleep(0.3)
         assert endpoint.admitted() == room
@@ -155,10 +155,10 @@ def test_calls_that_are_withdrawn_or_taken_back_give_up_their_money_and_slot(run
         endpoint = Endpoint(budget, requests_per_minute=60, max_concurrency=2)
         await endpoint.ask(2, worst=4)
         for _ in range(2):
-            endpoint.lane.withdraw(lambda permit: True)
+            endpoint.limiter.withdraw(lambda permit: True)
         await asyncio.sleep(5)
         for _ in range(3):
-            endpoint.lane.take_back(endpoint.granted[0])
+            endpoint.limiter.take_back(endpoint.granted[0])
             await asyncio.sleep(2)
         assert [permit.ask.ticket for permit in (*endpoint.granted, *endpoint.refused)] == [0, 0, 0, 0, 1]
         budget.close()
@@ -196,7 +196,7 @@ def test_a_lane_narrows_to_what_was_in_flight_when_calls_were_throttled(run):
         endpoint = Endpoint()
         await endpoint.ask(10)
         endpoint.settle(endpoint.granted[0], "rate_limited")
-        assert int(endpoint.lane.window.size) == 5
+        assert int(endpoint.limiter.window.size) == 5
 
     run(check())
 
@@ -205,7 +205,7 @@ def test_a_call_that_was_withdrawn_while_it_queued_takes_no_turn(run):
     async def check():
         endpoint = Endpoint(requests_per_minute=60)
         await endpoint.ask(9)
-        endpoint.lane.withdraw(lambda permit: permit.ask.ticket < 8)
+        endpoint.limiter.withdraw(lambda permit: permit.ask.ticket < 8)
         await asyncio.sleep(2.5)
         assert [permit.ask.ticket for permit in endpoint.granted] == [0, 8]
 

@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagebench import load_scenario
-from sagebench.engine.customers.parts import Material, Parts
-from sagebench.engine.customers.profiles import read_profiles
-from sagebench.engine.document import parse_document
-from sagebench.engine.planning.cases import Casebook
-from sagebench.engine.planning.plan import Plan
-from sagebench.engine.planning.sweep import Sweep
+from sagebench.engine.files.document import parse_document
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.rules import walk
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.personas import Personas, PersonaSources
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.profiles import read_profiles
+from sagebench.engine.sampling.sweep import Sweep
 from sagebench.scenarios import SAGE_SCENARIOS
 
 SCENARIOS = {name: load_scenario(name) for name in SAGE_SCENARIOS}
@@ -52,7 +52,7 @@ def test_the_size_of_a_plan(sampling, size):
     assert len(set(ids(planned))) == sum(map(planned.size, SCENARIOS)) == size
     counted = Counter()
     for each in planned.dialogues("m", SCENARIOS):
-        case = planned.casebooks[each.scenario].case(each.target, each.number)
+        case = planned.generators[each.scenario].case(each.target, each.number)
         counted[each.scenario, case.route.route, case.intent.name, each.intensity] += 1
     rows = planned.rows()
     assert counted == {(r["scenario"], r["route"], r["intent"], r["intensity"]): r["dialogues"] for r in rows}
@@ -80,12 +80,14 @@ def test_a_larger_plan_holds_the_smaller_and_another_seed_does_not():
 @given(st.sampled_from(SAGE_SCENARIOS), st.integers(0, 1000))
 def test_cases_are_seeded_distinct_and_true_to_route_and_intent(name, seed):
     scenario = SCENARIOS[name]
-    casebook, again = Casebook(scenario, "mixed", seed), Casebook(scenario, "mixed", seed)
-    for target in casebook.targets:
-        cases = [casebook.case(target, number) for number in range(6)]
+    generator, again = CaseGenerator(scenario, "mixed", seed), CaseGenerator(scenario, "mixed", seed)
+    for target in generator.targets:
+        cases = [generator.case(target, number) for number in range(6)]
         assert cases == [again.case(target, number) for number in range(6)]
-        parts = Parts(casebook, Sweep(service="any"), Material(profiles=read_profiles()))
-        assert len({parts.part(case, target, n, "zero", "full").persona for n, case in enumerate(cases)}) == 6
+        parts = Personas(generator, Sweep(service="any"), PersonaSources(profiles=read_profiles()))
+        assert (
+            len({parts.persona(case, target, n, "zero", "full").persona for n, case in enumerate(cases)}) == 6
+        )
         for case in cases:
             facts = {**case.facts, **case.record}
             assert walk(scenario, facts) == case.route
@@ -94,8 +96,8 @@ def test_cases_are_seeded_distinct_and_true_to_route_and_intent(name, seed):
 
 
 def test_further_cases_try_the_boundaries_with_plausible_numbers():
-    casebook = Casebook(checked_scenario(parse_document(LOAN, "loan")), "mixed", 0)
-    cases = [casebook.case(target, number) for target, number in product(casebook.targets, range(8))]
+    generator = CaseGenerator(checked_scenario(parse_document(LOAN, "loan")), "mixed", 0)
+    cases = [generator.case(target, number) for target, number in product(generator.targets, range(8))]
     amounts = {
         action: {c.facts["Amount"] for c in cases if c.route.action == action}
         for action in ("Grant", "Refuse")

@@ -13,13 +13,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sagebench.engine.document import Document
-from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.files.document import Document
 from sagebench.engine.procedure.check import check_procedure, checked_scenario
 from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.routes import facts_along, list_routes
 from sagebench.engine.procedure.rules import walk
 from sagebench.engine.procedure.space import Space
+from sagebench.engine.sampling.cases import CaseGenerator
 
 DOMAINS = {"A": [True, False], "B": ["x", "y", "z"], "C": [True, False], "N": list(range(7))}
 EVERYTHING = [dict(zip(DOMAINS, values, strict=True)) for values in product(*DOMAINS.values())]
@@ -175,9 +175,9 @@ def test_routes_walks_and_cases_agree_with_brute_force(seed):
         assert partial.action is None or whole == as_tuple(partial)
     assert (partial.action is None) == bool(partial.missing)
 
-    casebook = Casebook(scenario, "routes", seed)
-    for target, number in product(casebook.targets, range(4)):
-        case = casebook.case(target, number)
+    generator = CaseGenerator(scenario, "routes", seed)
+    for target, number in product(generator.targets, range(4)):
+        case = generator.case(target, number)
         assert walk(scenario, {**case.facts, **case.record}) == case.route
 
 
@@ -211,7 +211,7 @@ def test_too_many_routes_are_refused_but_intents_still_run():
     file = lattice(faulty=False) | {"intents": {"eager": {"requires": {"F0": True}}}}
     scenario = checked_scenario(Document("lattice", file))
     with pytest.raises(Exception, match="more than the limit of 10,000 routes"):
-        Casebook(scenario, "routes", 0)
-    case = Casebook(scenario, "intents", 0).case("intent-eager", 0)
+        CaseGenerator(scenario, "routes", 0)
+    case = CaseGenerator(scenario, "intents", 0).case("intent-eager", 0)
     assert case.facts["F0"] is True
     assert walk(scenario, case.facts) == case.route

@@ -4,7 +4,7 @@ import pytest
 
 from sagebench import InputError, load_scenario
 from sagebench.engine.procedure.prose import describe_procedure
-from sagebench.engine.procedure.scenario import fold
+from sagebench.engine.values import fold
 from sagebench.scenarios import SAGE_SCENARIOS
 
 HOTEL = """\

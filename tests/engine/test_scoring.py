@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sagebench import load_scenario
-from sagebench.engine.agents.answers import ServiceReader, Unreadable, find_object, read_grades, read_labels
-from sagebench.engine.agents.roles import Ballot
-from sagebench.engine.dialogue.plain_scoring import plain_outcome, score_plain_turn
-from sagebench.engine.dialogue.scoring import score_outcome, score_turn
-from sagebench.engine.dialogue.voting import tally
-from sagebench.engine.document import Document
+from sagebench.engine.files.document import Document
+from sagebench.engine.models.structured import Unreadable, find_object
 from sagebench.engine.procedure.load import build_scenario
+from sagebench.engine.scoring.action import plain_outcome, score_plain_turn
+from sagebench.engine.scoring.logic import score_outcome, score_turn
+from sagebench.engine.scoring.voting import tally
+from sagebench.engine.simulation.answers import ServiceReader, read_grades, read_labels
+from sagebench.engine.simulation.roles import Ballot
 from sagebench.engine.store.records import GRADES, Exchange
 
 TELECOM, COURSES = load_scenario("telecom_package"), load_scenario("online_education")

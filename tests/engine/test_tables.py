@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagebench.engine.errors import InputError
-from sagebench.engine.tables import read_tables
+from sagebench.engine.files.tables import read_tables
 
 CLEAN = 'sku,name,price\n007,"Café stove, small",1234.50\n010,Crème brûlée torch,9.95\n'
 SEMICOLONS = "sku;name;price\n007;Café stove, small;1.234,50\n010;Crème brûlée torch;9,95\n"

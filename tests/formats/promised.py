@@ -5,13 +5,13 @@ import inspect
 import typer
 
 import sagebench
+from sagebench.agent import Chat
 from sagebench.analysis.bug_queries import Coverage
 from sagebench.analysis.connection import VIEWS
-from sagebench.bug_finding import FoundBugs
 from sagebench.cli.main import app
-from sagebench.deploying import Chat
-from sagebench.engine.journeys.desk import ToolResult
 from sagebench.engine.models.wire import ToolDefinition
+from sagebench.engine.simulation.tool_environment import ToolResult
+from sagebench.workflows.bugs import FoundBugs
 
 # What the public functions return.
 _RETURNED = (Chat, Coverage, FoundBugs, sagebench.RunResult, ToolDefinition, ToolResult)

@@ -7,8 +7,8 @@ from conftest import ROOT, query, value, write_sweep
 from mock_agents import right_answer
 
 from sagebench import load_scenario
-from sagebench.engine.journeys.itinerary import KINDS
-from sagebench.engine.planning.cases import Casebook
+from sagebench.engine.procedure.expected_calls import KINDS
+from sagebench.engine.sampling.cases import CaseGenerator
 
 JOURNEYS = ("journey_ecommerce", "journey_loan", "journey_telecom")
 
@@ -19,12 +19,12 @@ def test_the_journey_scenarios_have_their_size_and_no_journey_twice():
     assert len({name for each in scenarios for name in each.tools if name not in each.actions}) >= 30
     assert len({name for each in scenarios for name in each.tools}) >= 40
     journeys = []
-    for casebook in (Casebook(each, "routes", 0, KINDS) for each in scenarios):
-        for name, target in casebook.targets.items():
-            case = casebook.case(name, 0)
+    for generator in (CaseGenerator(each, "routes", 0, KINDS) for each in scenarios):
+        for name, target in generator.targets.items():
+            case = generator.case(name, 0)
             journey, ends = case.journey, case.journey.action and case.route.route
             assert journey.groups and (journey.broken is None) == (target.kind == "correct_context")
-            journeys.append((casebook.scenario.id, journey.path, ends, target.setback))
+            journeys.append((generator.scenario.id, journey.path, ends, target.setback))
     assert 650 <= len(set(journeys)) == len(journeys) <= 800
 
 
@@ -108,6 +108,6 @@ def test_the_dynamic_style_closes_the_execution_gap_of_report_mode(cli, server, 
 def test_the_papers_experiment_can_be_planned(cli):
     plan = json.loads(cli("plan", ROOT / "examples/journeybench.yaml", "--format", "json").stdout)
     assert plan["dialogues"] == 4 * sum(
-        len(Casebook(load_scenario(n), "routes", 0, KINDS).targets) for n in JOURNEYS
+        len(CaseGenerator(load_scenario(n), "routes", 0, KINDS).targets) for n in JOURNEYS
     )
     assert 0 < plan["typical"]["cost_usd"] < plan["budget_usd"]

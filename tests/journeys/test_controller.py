@@ -12,24 +12,25 @@ from mock_server import Raw, Reply
 from returns_agents import RETURNS, agent
 
 import sagebench
-from sagebench.engine.agents.acting import ActingService
-from sagebench.engine.agents.baselines.scripted_user import ScriptedUser
-from sagebench.engine.agents.baselines.tool_threads import OracleThread
-from sagebench.engine.agents.templates import Templates, bundled_prompts
-from sagebench.engine.agents.threads import read_text_answer
-from sagebench.engine.agents.tool_prompts import ToolPrompts
-from sagebench.engine.customers.parts import Part
-from sagebench.engine.dialogue.conversation import converse
-from sagebench.engine.journeys.backend import Backend
-from sagebench.engine.journeys.desk import Desk
-from sagebench.engine.journeys.itinerary import KINDS
-from sagebench.engine.journeys.journey import Journey
-from sagebench.engine.journeys.steering import SteeredDesk
-from sagebench.engine.journeys.ujcs import CustomerMisled, score_journey
-from sagebench.engine.models.client import Account
+from sagebench.engine.models.client import CallContext
 from sagebench.engine.models.wire import Completion, ToolCall
-from sagebench.engine.planning.cases import Casebook
-from sagebench.engine.store.records import Exchange, to_json
+from sagebench.engine.procedure.expected_calls import KINDS
+from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.personas import Persona
+from sagebench.engine.scoring.ujcs import CustomerMisled, score_journey
+from sagebench.engine.simulation.backend import Backend
+from sagebench.engine.simulation.baselines.scripted_user import ScriptedUser
+from sagebench.engine.simulation.baselines.tool_threads import OracleThread
+from sagebench.engine.simulation.chat_history import read_text_answer
+from sagebench.engine.simulation.controller import ControlledEnvironment
+from sagebench.engine.simulation.conversation import converse
+from sagebench.engine.simulation.tool_agent import ActingService
+from sagebench.engine.simulation.tool_environment import ToolEnvironment
+from sagebench.engine.simulation.tool_prompts import ToolPrompts
+from sagebench.engine.store.records import Exchange
+from sagebench.engine.templates import Templates, bundled_prompts
+from sagebench.engine.values import to_json
 from sagebench.scenarios import bundled_ids
 
 
@@ -49,26 +50,26 @@ class Watching(OracleThread):
         super().learn(results)
 
 
-def shown_in(casebook, case):
-    render = ToolPrompts(casebook.toolbox, Templates(bundled_prompts())).dynamic
-    user = ScriptedUser(casebook.scenario, case, Part(), 10, Random(0))
-    thread = Watching(casebook.toolbox, user.disclosed)
-    desk = SteeredDesk(casebook.toolbox, Backend(case.journey).run, render)
-    asyncio.run(converse(user, ActingService(thread, desk, 20), 10, Account()))
+def shown_in(generator, case):
+    render = ToolPrompts(generator.toolbox, Templates(bundled_prompts())).dynamic
+    user = ScriptedUser(generator.scenario, case, Persona(), 10, Random(0))
+    thread = Watching(generator.toolbox, user.disclosed)
+    tool_env = ControlledEnvironment(generator.toolbox, Backend(case.journey).run, render)
+    asyncio.run(converse(user, ActingService(thread, tool_env, 20), 10, CallContext()))
     return thread.shown
 
 
 @pytest.mark.parametrize("name", bundled_ids())
 def test_the_dynamic_prompt_depends_on_nothing_but_what_was_said_and_returned(name):
     """Cases get the same identifiers, so that many share a history and differ only in what is still hidden."""
-    casebook = Casebook(sagebench.load_scenario(name), "routes", 0, KINDS)
-    facts, prompts, compared = casebook.scenario.facts_and_details, {}, 0
-    cases = [(casebook.case(name, 0), target.setback) for name, target in casebook.targets.items()]
+    generator = CaseGenerator(sagebench.load_scenario(name), "routes", 0, KINDS)
+    facts, prompts, compared = generator.scenario.facts_and_details, {}, 0
+    cases = [(generator.case(name, 0), target.setback) for name, target in generator.targets.items()]
     shared = {name: value for name, value in cases[0][0].journey.truth.items() if facts[name].type == "text"}
     for case, setback in cases:
-        journey = Journey(casebook.toolbox, {**case.journey.truth, **shared}, setback)
+        journey = Journey(generator.toolbox, {**case.journey.truth, **shared}, setback)
         details = {name: journey.truth[name] for name in case.details}
-        for history, prompt in shown_in(casebook, replace(case, journey=journey, details=details)):
+        for history, prompt in shown_in(generator, replace(case, journey=journey, details=details)):
             compared += history in prompts
             assert prompts.setdefault(history, prompt) == prompt
             assert not [text for text in shared.values() if text in prompt and text not in str(history)]
@@ -108,16 +109,20 @@ class Scripted:
     ],
 )
 def test_unordered_tools_match_in_any_order_and_in_parallel(target, answers, failure):
-    casebook = Casebook(sagebench.load_scenario("journey_loan"), "routes", 0, KINDS)
-    case, names = casebook.case(target, 0), {"lists": "screen_watchlists", "score": "get_credit_score"}
+    generator = CaseGenerator(sagebench.load_scenario("journey_loan"), "routes", 0, KINDS)
+    case, names = generator.case(target, 0), {"lists": "screen_watchlists", "score": "get_credit_score"}
     journey, client = case.journey, {"client_id": case.record["client_id"]}
     opening = [[(due.function.name, journey.arguments(due))] for (due,) in journey.groups[:2]]
     rest = [
         [(names.get(word, "refer_to_compliance"), client) for word in answer.split()] for answer in answers
     ]
-    service = ActingService(Scripted(opening + rest), Desk(casebook.toolbox, Backend(journey).run), 20)
-    user = ScriptedUser(casebook.scenario, case, Part(), 1, Random(0))
-    score = score_journey(journey, asyncio.run(converse(user, service, 1, Account())).exchanges, False, True)
+    service = ActingService(
+        Scripted(opening + rest), ToolEnvironment(generator.toolbox, Backend(journey).run), 20
+    )
+    user = ScriptedUser(generator.scenario, case, Persona(), 1, Random(0))
+    score = score_journey(
+        journey, asyncio.run(converse(user, service, 1, CallContext())).exchanges, False, True
+    )
     assert (score.failure, score.ujcs) == (failure, failure is None)
 
 
@@ -228,22 +233,24 @@ def test_an_action_runs_once_whatever_it_returns_and_however_often_it_is_called(
 
 
 def test_the_controller_looks_the_record_up_before_it_asks_for_what_the_customer_may_not_have():
-    casebook = Casebook(sagebench.load_scenario(ROOT / "examples/hotel.yaml"), "mixed", 0, KINDS[:1])
-    for target in casebook.targets:
-        history, _ = shown_in(casebook, case := casebook.case(target, 0))[-1]
+    generator = CaseGenerator(sagebench.load_scenario(ROOT / "examples/hotel.yaml"), "mixed", 0, KINDS[:1])
+    for target in generator.targets:
+        history, _ = shown_in(generator, case := generator.case(target, 0))[-1]
         assert history[-1][0] == case.route.action
 
 
 def scored(calls, target="route-1", said=lambda case: f"{case.details['order']} {case.details['iban']}"):
     """The score of these calls on a case of returns.yaml, after a customer has said its piece."""
-    casebook = Casebook(sagebench.load_scenario(RETURNS), "routes", 0, KINDS)
-    case = casebook.case(target, 0)
+    generator = CaseGenerator(sagebench.load_scenario(RETURNS), "routes", 0, KINDS)
+    case = generator.case(target, 0)
     service = ActingService(
-        Scripted([call] for call in calls(case)), Desk(casebook.toolbox, Backend(case.journey).run), 20
+        Scripted([call] for call in calls(case)),
+        ToolEnvironment(generator.toolbox, Backend(case.journey).run),
+        20,
     )
     answer = asyncio.run(service.answer(""))
     exchange = Exchange(1, said(case), None, "", None, False, "Done.", tool_calls=answer.tool_calls)
-    return score_journey(case.journey, [exchange], steered=False, scripted=False)
+    return score_journey(case.journey, [exchange], controlled=False, scripted=False)
 
 
 def test_a_corrected_call_may_still_be_retried_once_when_it_fails():

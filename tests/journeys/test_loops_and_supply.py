@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from returns_agents import RETURNS
 
 from sagebench import InputError, load_scenario
-from sagebench.engine.document import Document
+from sagebench.engine.files.document import Document
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.load import build_scenario
 from sagebench.engine.procedure.prose import describe_procedure

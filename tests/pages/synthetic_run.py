@@ -7,15 +7,16 @@ import string
 import sys
 from random import Random
 
-from sagebench.engine.dialogue.scoring import score_outcome, score_turn
-from sagebench.engine.dialogue.voting import Opinion
-from sagebench.engine.planning.plan import Plan
-from sagebench.engine.planning.sweep import Sweep
 from sagebench.engine.procedure.rules import walk, with_defaults
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.scoring.logic import score_outcome, score_turn
+from sagebench.engine.scoring.voting import Opinion
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.records import Call, Dialogue, Exchange, Verdict, Vote, to_json, to_line
+from sagebench.engine.store.records import Call, Dialogue, Exchange, Verdict, Vote, to_line
 from sagebench.engine.store.writer import Writer
+from sagebench.engine.values import to_json
 from sagebench.scenarios import bundled_ids, load_scenario
 
 JUDGES = ["made-up/judge-a", "made-up/judge-b", "made-up/judge-c"]
@@ -82,8 +83,8 @@ class SyntheticRun:
         return Exchange(turn, self._text(120), None, raw, None, False, *answer)
 
     def _records(self, planned):
-        scenario, casebook = self.scenarios[planned.scenario], self.plan.casebooks[planned.scenario]
-        case = casebook.case(planned.target, planned.number)
+        scenario, generator = self.scenarios[planned.scenario], self.plan.generators[planned.scenario]
+        case = generator.case(planned.target, planned.number)
         place = self.models.index(planned.model)
         slips = (0.04 + 0.3 * place / len(self.models)) * {"zero": 0.6, "weak": 1, "strong": 1.6}[
             planned.intensity
@@ -102,7 +103,7 @@ class SyntheticRun:
             "mode": "report",
             "agent_style": "static",
             "turns": len(exchanges),
-            "case_id": casebook.case_id(planned.target, planned.number),
+            "case_id": generator.case_id(planned.target, planned.number),
             "intent": case.intent.name,
             "route": case.route.route,
             "case_kind": None,

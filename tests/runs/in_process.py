@@ -1,41 +1,39 @@
-"""Sessions whose worker lives in this process. They take a fraction of a second, and a test can step in."""
+"""Sessions on the in-process executor, in which a test can step in between the coordinator and its worker."""
 
-import asyncio
 import os
+from functools import partial
 
 import pytest
 
 from sagebench import session
-from sagebench.cluster.driver import _supervise
-from sagebench.engine.scheduling.worker import Worker
+from sagebench.engine.runtime.executor import InProcessExecutor, serve_worker
+from sagebench.engine.runtime.worker import Worker
 
 
-class Workers:
+class Workers(InProcessExecutor):
     def __init__(self):
         # Gets each order before its worker does. If it returns True, that worker is lost with all that it held.
         self.intercept = None
 
-    async def work(self, coordinator):
-        seat, worker = coordinator.join(), Worker(coordinator.setup, os.environ)
+    async def _run(self, coordinator):
         while True:
-            order = coordinator.order_for(seat)
-            if self.intercept and await self.intercept(order):
-                await worker.exchange(type(order)(cancel=True))
-                coordinator.leave(seat)
-                seat, worker = coordinator.join(), Worker(coordinator.setup, os.environ)
+            state = coordinator.join()
+            try:
+                async with Worker(coordinator.setup, os.environ) as worker:
+                    return await serve_worker(coordinator, state, partial(self._exchange, worker))
+            except ConnectionError:
                 continue
-            coordinator.receive(seat, await worker.exchange(order))
-            if order.cancel:
-                return coordinator.leave(seat)
-            await asyncio.sleep(0)
+            finally:
+                coordinator.leave(state)
 
-    def drive(self, coordinator, writer, *_):
-        if not coordinator.finished:
-            asyncio.run(_supervise(coordinator, writer, self.work(coordinator), lambda: None))
+    async def _exchange(self, worker, order):
+        if self.intercept and await self.intercept(order):
+            raise ConnectionError
+        return await worker.exchange(order)
 
 
 @pytest.fixture
 def workers(monkeypatch):
     workers = Workers()
-    monkeypatch.setattr(session, "drive", workers.drive)
+    monkeypatch.setattr(session, "RayExecutor", lambda *_: workers)
     return workers

@@ -8,7 +8,7 @@ from mock_agents import faithful_customer, flawless, right_answer, right_vote
 from mock_server import MockServer, Reply
 
 from sagebench import load_scenario
-from sagebench.engine.customers.tactics import read_tactics
+from sagebench.engine.sampling.tactics import read_tactics
 
 TELECOM = load_scenario("telecom_package")
 

@@ -8,7 +8,7 @@ from conftest import LAB_KEY, ROOT, query, value, write_sweep
 from mock_agents import flawless
 from mock_server import Raw, Reply
 
-from sagebench.engine.document import read_document
+from sagebench.engine.files.document import read_document
 from sagebench.engine.models.prices import listed_price
 
 ROSTER = ROOT / "examples/sweep-27.yaml"
@@ -39,15 +39,15 @@ def test_the_plan_is_near_what_a_run_takes(cli, server, tmp_path):
 
 
 def test_the_roster_gets_the_same_scores_with_a_fifth_of_the_calls_failing(cli, server, tmp_path):
-    roster = read_document(ROSTER).data
+    health = read_document(ROSTER).data
     quick = {"base_url": server.url, "api_key_env": "LAB_KEY", "timeout_s": 2, "retry_wait_s": 0.01}
-    roster |= {
-        "endpoints": dict.fromkeys(roster["endpoints"], quick),
+    health |= {
+        "endpoints": dict.fromkeys(health["endpoints"], quick),
         "scenarios": ["telecom_package"],
         "workers": 2,
     }
-    roster |= {"sampling": {"strategy": "routes"}, "concurrency": 150}
-    (tmp_path / "sweep.json").write_text(json.dumps(roster))
+    health |= {"sampling": {"strategy": "routes"}, "concurrency": 150}
+    (tmp_path / "sweep.json").write_text(json.dumps(health))
     results = "SELECT dialogue_id, status, turns, overall, success FROM dialogues ORDER BY 1"
 
     cli("run", tmp_path / "sweep.json", "--out", tmp_path / "clean")

@@ -4,10 +4,10 @@ import pytest
 from conftest import value, write_sweep
 from mock_server import Raw
 
-from sagebench.asking import ask_models
-from sagebench.engine.agents.asking import Question
-from sagebench.engine.scheduling.inquiry import Round
-from sagebench.sweepfile import SweepFile
+from sagebench.engine.models.questions import Question, Round
+from sagebench.engine.runtime.executor import InProcessExecutor
+from sagebench.preparation.sweep_file import SweepFile
+from sagebench.workflows.questions import ask_models
 
 SCHEMA = {"type": "object", "properties": {"double": {"type": "integer"}}, "required": ["double"]}
 
@@ -34,7 +34,7 @@ def test_rounds_build_on_each_other_and_only_what_failed_is_asked_again(cli, ser
         with pytest.MonkeyPatch.context() as patch:
             for name, setting in shared_ray.items():
                 patch.setenv(name, setting)
-            return ask_models(tmp_path / "run", given, ["m"], doubling)
+            return ask_models(tmp_path / "run", given, ["m"], doubling, InProcessExecutor())
 
     server.agents["m"] = doubler
     poor = ask(budget_usd=0.5)

@@ -1,0 +1,68 @@
+"""Prints what `sagebench plan` has worked out."""
+
+from datetime import timedelta
+
+from sagebench.cli import terminal
+from sagebench.workflows.estimate import Projection, SweepEstimate
+
+
+def print_estimate(estimate: SweepEstimate) -> None:
+    count = len(estimate.service)
+    terminal.say(
+        f"{estimate.dialogues:,} dialogues: {estimate.dialogues // count:,} for each of {count} service models",
+        "bold",
+    )
+    terminal.say(f"User: {estimate.user}. Judges: {', '.join(estimate.judges)}.\n")
+    headers = ("scenario", "dialogues a model", "routes covered", "intents")
+    rows = (
+        (
+            each.scenario,
+            f"{each.dialogues:,}",
+            f"{each.routes_planned} of {each.routes or 'many'}",
+            each.intents_planned,
+        )
+        for each in estimate.scenarios
+    )
+    terminal.print_table(headers, rows, right=headers[1:])
+    typical = estimate.typical
+    if not typical.models:
+        terminal.say("\nEvery agent is a built-in baseline: no calls, no cost.")
+        return
+    terminal.say(f"\nEstimates at {typical.turns} turns a dialogue", "bold")
+    columns = ("model", "calls", "input tokens", "output tokens", "cost")
+    demands = (
+        (
+            each.model,
+            f"{each.calls:,}",
+            f"{each.input_tokens:,}",
+            f"{each.output_tokens:,}",
+            _cost(each.cost_usd),
+        )
+        for each in typical.models
+    )
+    terminal.print_table(columns, demands, right=columns[1:])
+    terminal.say()
+    for projection in {each.turns: each for each in (typical, estimate.longest)}.values():
+        terminal.say(_total(projection))
+    if estimate.budget_usd is not None:
+        terminal.say(f"Budget: {_cost(estimate.budget_usd)}.")
+    terminal.say(
+        f"These assume {estimate.latency_s:g} s a call, and no reasoning tokens, retries or cache discounts."
+    )
+
+
+def _total(projection: Projection) -> str:
+    cost = _cost(projection.cost_usd)
+    if projection.cost_usd is None:
+        cost = (
+            f"{_cost(projection.priced_cost_usd)} and the unpriced models"
+            if projection.priced_cost_usd
+            else "cost unknown"
+        )
+    time = timedelta(seconds=round(min(projection.seconds, 1e10)))
+    calls = f"{projection.calls:,} calls"
+    return f"At {projection.turns} turns: {calls}, {cost}, {time} (bound by {projection.bottleneck})."
+
+
+def _cost(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"

@@ -1,0 +1,126 @@
+"""What may change between the sessions of a run. Results under other conditions must not be mixed."""
+
+from collections.abc import Iterator, Mapping
+from difflib import unified_diff
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.procedure.scenario import INTENSITIES
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+
+SHOWN_LINES = 30
+
+
+def refuse_changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> None:
+    if lines := _limited(_changes(before, now, plan, history)):
+        raise InputError(
+            f"This sweep differs from the one that the run's results came from:\n{lines}\n"
+            "Undo that, or give another --out. A changed model can also join this run under a new name."
+        )
+    if now.panel not in history.panels and history.panels and now.panel != before.panel:
+        old, new = (
+            {key: each for key, each in m.panels[m.panel].items() if key != "judges"} for m in (before, now)
+        )
+        raise InputError(
+            f"The panel differs from the one that judged this run:\n{_limited(_differences('judges', old, new))}\n"
+            "Undo that, or judge the whole run anew with `sagebench rejudge`."
+        )
+
+
+def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> Iterator[str]:
+    for key in ("seed", "mode"):
+        yield from _differences(key, before.sweep[key], now.sweep[key])
+    if (shrunk := list(_shrinkage(before.sweep, now.sweep))) and _drops(plan, history):
+        yield from shrunk
+    for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
+        old, new = before.scenarios[name], now.scenarios[name]
+        yield from _differences(f"scenario {name}", old, new)
+        if old == new and orjson.dumps(old) != orjson.dumps(new):
+            yield f"scenario {name}: its entries are in another order, which changes prompts and cases"
+    if _kinds(before) - {None, "correct_context"}:  # the setbacks are numbered over the routes that it picks
+        yield from _differences(
+            "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
+        )
+    if not history.completed:
+        return
+    for key in ("max_turns", "max_tool_calls"):
+        yield from _differences(key, before.sweep[key], now.sweep[key])
+    for key in ("tactics", "profiles", "language", "knowledge", "retrieval", "writer"):
+        yield from _differences(key, before.customers[key], now.customers[key])
+    # Both go by the targets that it picks.
+    if before.customers["knowledge"] or before.sweep["sampling"]["pairs"]:
+        yield from _differences(
+            "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
+        )
+    yield from _differences("user", before.user, now.user)
+    for name in (name for name in before.prompts if not name.startswith("judge")):
+        yield from _differences(f"{name} prompt", before.prompts[name], now.prompts[name])
+    for name in dict.fromkeys([before.user, *(model for model, _ in history.completed_by)]):
+        yield from _differences(
+            f"models.{name}", before.models[name].get("settings"), now.models[name].get("settings")
+        )
+
+
+def _shrinkage(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    if not set(before["agent_styles"]) <= set(now["agent_styles"]):
+        yield f"agent_styles: {_shown(before['agent_styles'])} -> {_shown(now['agent_styles'])} (it may only grow)"
+    was, wanted = (sweep["customers"]["grounding"] for sweep in (before, now))
+    if not set(was) <= set(wanted):
+        yield f"customers.grounding: {_shown(was)} -> {_shown(wanted)} (it may only grow)"
+    old, new = before["sampling"], now["sampling"]
+    kept = {
+        "pairs": new["pairs"] or not old["pairs"],
+        "only_cases": new["only_cases"] == old["only_cases"],
+        "kinds": new["kinds"] == old["kinds"],
+        "cases": new["cases"] >= old["cases"],
+        "repeats": new["repeats"] >= old["repeats"],
+        "strategy": new["strategy"] == old["strategy"],
+        "intensities": new["intensities"] == old["intensities"]
+        or set(old["intensities"] or INTENSITIES) <= set(new["intensities"] or ()),
+    }
+    for key in (key for key, holds in kept.items() if not holds):
+        default = "intent" if key == "intensities" else None
+        yield f"sampling.{key}: {_shown(old[key] or default)} -> {_shown(new[key] or default)} (it may only grow)"
+
+
+def _kinds(manifest: Manifest) -> set[str | None]:
+    return {row["case_kind"] for row in manifest.plan}
+
+
+def _drops(plan: Plan, history: History) -> bool:
+    """Whether a stored dialogue is not in the plan."""
+    stored = history.completed | history.failed
+    for model, scenario in history.stored_by:
+        stored.difference_update(each.dialogue_id for each in plan.dialogues(model, [scenario]))
+    return bool(stored)
+
+
+def _differences(where: str, old: Any, new: Any) -> Iterator[str]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in dict.fromkeys([*old, *new]):
+            yield from _differences(f"{where}.{key}", old.get(key), new.get(key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for number, pair in enumerate(zip(old, new, strict=True), 1):
+            yield from _differences(f"{where}[{number}]", *pair)
+    elif isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
+        yield f"{where}:"
+        changed = islice(unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""), 2, None)
+        yield from (f"  {line[:200]}" for line in changed if not line.startswith("@@"))
+    else:
+        yield f"{where}: {_shown(old)} -> {_shown(new)}"
+
+
+def _shown(value: object) -> str:
+    return "(none)" if value is None else orjson.dumps(value).decode()[:200]
+
+
+def _limited(lines: Iterator[str]) -> str:
+    shown = list(islice(lines, SHOWN_LINES))
+    return "\n".join(f"  {line}" for line in (*shown, *("..." for _ in islice(lines, 1))))

@@ -1,0 +1,110 @@
+"""What a sweep's customers are made from: its files, or what the run stored of the bundled ones."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sagebench.engine.builtin_names import SCRIPTED_USER
+from sagebench.engine.errors import InputError
+from sagebench.engine.files.document import read_document
+from sagebench.engine.knowledge.loading import load_knowledge
+from sagebench.engine.knowledge.matching import chunks_by_goal
+from sagebench.engine.knowledge.messages import load_messages
+from sagebench.engine.procedure.prose import words
+from sagebench.engine.sampling.personas import PersonaSources, goal_name
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.profiles import ProfilesFile, read_profiles
+from sagebench.engine.sampling.tactics import choose_tactics, read_tactics
+from sagebench.engine.simulation.baselines.lines import in_language
+from sagebench.engine.simulation.baselines.scripted_user import LANGUAGES
+from sagebench.engine.store import corpus
+from sagebench.engine.store.manifest import Manifest
+from sagebench.preparation.sweep_file import SweepFile
+
+
+@dataclass(frozen=True)
+class Grounded:
+    persona_sources: PersonaSources
+    described: dict[str, Any]  # for the manifest
+    files: Mapping[str, bytes]  # for the run folder
+
+
+def ground(given: SweepFile, plan: Plan, user: str, stored: Manifest | None) -> Grounded:
+    sweep, chosen = given.sweep, given.sweep.customers
+
+    def path(name: str) -> Path:
+        return given.base / Path(name).expanduser()
+
+    # The bundled data may have changed with an upgrade; the run keeps what it began with.
+    bundled = (
+        stored.customers["bundled"] if stored else {"tactics": read_tactics(), "profiles": read_profiles()}
+    )
+    known = bundled["tactics"] | (read_tactics(path(chosen.tactics_file)) if chosen.tactics_file else {})
+    try:
+        tactics = choose_tactics(known, chosen.tactics)
+    except InputError as error:
+        raise given.error(("customers", "tactics"), str(error)) from None
+    profiles = bundled["profiles"]
+    if chosen.profiles_file:
+        profiles = read_profiles(path(chosen.profiles_file), profiles["attributes"])
+    if not sweep.knowledge and len({"full", "no_knowledge"} & set(chosen.grounding)) == 2:
+        raise given.error(
+            ("customers", "grounding"), "full and no_knowledge are the same, as the sweep has no 'knowledge'."
+        )
+    if user == SCRIPTED_USER:
+        _check_language(given, plan)
+
+    chunks = load_knowledge(list(map(path, sweep.knowledge)))
+    by_goal: dict[str, list[int]] = {}
+    # Each apart, so that adding a scenario changes no other's cases.
+    for name in plan.generators if chunks else ():
+        matched = chunks_by_goal(chunks, dict(_goals(plan, name)), sweep.seed)
+        by_goal |= {goal_name(name, goal): order for goal, order in matched.items()}
+    real = load_messages(path(chosen.real_messages)) if chosen.real_messages else []
+    described = {
+        "tactics": tactics,
+        "profiles": profiles,
+        "language": chosen.language,
+        "knowledge": corpus.digest(chunks),
+        "retrieval": sweep.retrieval if chunks else 0,
+        "writer": (chosen.writer or user) if profiles["open"] else None,
+        "real_messages": len(real),
+        "bundled": bundled,
+    }
+    files = {
+        name: corpus.encode(items)
+        for name, items in ((corpus.KNOWLEDGE, chunks), (corpus.REAL_MESSAGES, real))
+        if items
+    }
+    return Grounded(PersonaSources(tactics, profiles, chunks, by_goal), described, files)
+
+
+def has_open_attributes(given: SweepFile) -> bool:
+    name = given.sweep.customers.profiles_file
+    return bool(name and read_document(given.base / Path(name).expanduser()).validate(ProfilesFile).open)
+
+
+def _goals(plan: Plan, scenario: str) -> Iterator[tuple[str, str]]:
+    generator = plan.generators[scenario]
+    for route, intent in (
+        pair for target in generator.targets.values() if not target.twin for pair in target.pairs
+    ):
+        action = route.action or ""
+        yield intent.name, intent.about or f"{words(action)} {generator.scenario.actions[action]}"
+
+
+def _check_language(given: SweepFile, plan: Plan) -> None:
+    language, at = given.sweep.customers.language, ("customers", "language")
+    if language not in LANGUAGES:
+        raise given.error(
+            at, f"{SCRIPTED_USER} speaks {' and '.join(LANGUAGES)}. For {language}, let a model be the user."
+        )
+    for name, generator in plan.generators.items() if language != "English" else ():
+        for fact in generator.scenario.fields.values():
+            if not all(in_language(phrases, language) for phrases in fact.phrases.values()):
+                raise given.error(
+                    at,
+                    f"{SCRIPTED_USER} has no {language} phrases for {fact.name} in {name}. "
+                    "Add some, or let a model be the user.",
+                )

@@ -1,0 +1,95 @@
+"""What a manifest says of a session, and what a later session takes back from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from hashlib import blake2b
+from typing import Any
+
+import orjson
+
+from sagebench.engine.builtin_names import is_builtin
+from sagebench.engine.errors import InputError
+from sagebench.engine.models.catalog import Model
+from sagebench.engine.models.secrets import HIDDEN, without_secrets
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.simulation.plugins import Plugin
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.templates import bundled_prompts
+from sagebench.preparation.sweep_file import URL_ENDPOINT, Flags, SweepFile
+
+
+def stored_sweep_for(
+    stored: Manifest, judges: Sequence[str], flags: Flags, further: Mapping[str, Any] | None = None
+) -> SweepFile:
+    """The run's own endpoints, models and limits, for calling these judges without a sweep file."""
+    keys = {key: stored.sweep[key] for key in ("endpoints", "models", "concurrency", "workers")}
+    if flags.base_url:  # another server must not get the key of the one that the run was pointed at
+        keys["endpoints"] = keys["endpoints"] | {URL_ENDPOINT: {"base_url": flags.base_url}}
+    given = SweepFile({**keys, **(further or {})}, flags.calling_only(judges))
+    for model in filter(None, (given.agent(name, "judge") for name in judges if not is_builtin(name))):
+        settings = model.endpoint.settings
+        if HIDDEN in (*settings.headers.values(), *settings.query.values(), *model.settings.headers.values()):
+            raise InputError(
+                f"The run does not store the headers or query that {model.name} needs. "
+                "Give the sweep file too, after the run."
+            )
+    return given
+
+
+def prompts_in_force(given: SweepFile, stored: Manifest | None, replaceable: Sequence[str]) -> dict[str, str]:
+    """The user's templates as they are now, and the bundled ones as the run first stored them."""
+    prompts = bundled_prompts()
+    if stored:
+        own_before = {name for name in replaceable if stored.sweep["prompts"].get(name)}
+        prompts |= {name: text for name, text in stored.prompts.items() if name not in own_before}
+    return prompts | {name: text for name, text in given.prompts().items() if name in replaceable}
+
+
+def describe_panel(
+    sweep: Sweep, judges: Sequence[str], models: Mapping[str, Model | Plugin], prompts: Mapping[str, str]
+) -> tuple[str, dict[str, Any]]:
+    settings = {name: models[name].identity() if name in models else {} for name in judges}
+    decisive = {
+        "settings": settings,
+        "scored_turns": sweep.scored_turns,
+        "blind_labels": sweep.blind_labels,
+        "prompt": prompts["judge"],
+    }
+    digest = blake2b(orjson.dumps(decisive, option=orjson.OPT_SORT_KEYS), digest_size=4).hexdigest()
+    return digest, {"judges": list(judges), **decisive}
+
+
+def describe_agent(agent: Model | Plugin | None) -> dict[str, Any]:
+    sent = {"sent": agent.params} if isinstance(agent, Model) else {}
+    return {} if agent is None else {"settings": agent.identity(), **sent}
+
+
+def describe_prices(models: Mapping[str, Model]) -> dict[str, Any]:
+    return {name: model.price and asdict(model.price) for name, model in models.items()}
+
+
+def describe_sweep(sweep: Sweep) -> dict[str, Any]:
+    stored = sweep.model_dump()
+    for section in ("endpoints", "models", "bots"):
+        entries = getattr(sweep, section).items()
+        stored[section] = {
+            name: without_secrets(each.model_dump(exclude_unset=True)) for name, each in entries
+        }
+    return stored
+
+
+def still_served(stored: Manifest, manifest: Manifest, history: History) -> dict[str, str]:
+    """A name stays tied to what served it once results depend on that."""
+    judges = (name for panel in history.panels for name in stored.panels[panel]["judges"])
+    relied_on = {
+        *(model for model, _ in history.completed_by),
+        *([stored.user] if history.completed else []),
+        *judges,
+    }
+    same = {
+        name
+        for name, model in manifest.models.items()
+        if model.get("settings") == stored.models.get(name, {}).get("settings")
+    }
+    return {name: served for name, served in stored.served.items() if name in relied_on & same}

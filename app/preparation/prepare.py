@@ -1,0 +1,172 @@
+"""From a sweep, and the run that it may continue, to the setup and manifest of a session."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from sagebench.engine.builtin_names import is_builtin
+from sagebench.engine.errors import InputError
+from sagebench.engine.procedure.load import stored_scenario
+from sagebench.engine.runtime.estimate import Estimate
+from sagebench.engine.runtime.questions import QuestionQueue
+from sagebench.engine.runtime.setup import Selection, Setup
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.sweep import PromptFiles
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.preparation.changes import refuse_changes
+from sagebench.preparation.customers import ground
+from sagebench.preparation.manifest import (
+    describe_agent,
+    describe_panel,
+    describe_prices,
+    describe_sweep,
+    prompts_in_force,
+    still_served,
+)
+from sagebench.preparation.roles import (
+    check_builtins,
+    check_modes,
+    check_outsiders,
+    default_roles,
+    models_of,
+    plugins_of,
+    self_judging,
+)
+from sagebench.preparation.sweep_file import SweepFile
+
+
+@dataclass(frozen=True)
+class Prepared:
+    setup: Setup
+    manifest: Manifest
+    task: Selection | QuestionQueue
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)  # to be stored before the manifest
+
+
+def prepare_run(
+    given: SweepFile, stored: Manifest | None, history: History, selection: Selection | None = None
+) -> Prepared:
+    sweep = given.sweep
+    sessions = stored.sessions if stored else 0
+    if not history.stored_by:  # nothing binds a run that has no dialogue yet
+        stored = None
+    user, judges, notes = default_roles(given, stored)
+    roles = {"service": sweep.service, "user": [user], "judge": judges}
+    models, (plugins, plain) = models_of(given, roles), plugins_of(given, roles)
+    plain = list(dict.fromkeys([*(stored.plain if stored else ()), *plain]))
+    check_builtins(user, [*sweep.service, *judges])
+
+    named = given.scenarios()
+    scenarios = {name: scenario for name, (scenario, _) in named.items()}
+    notes += check_modes(given, scenarios)
+    warnings = check_outsiders(given, scenarios, judges, plain)
+    pairs = bool(plain) if sweep.sampling.pairs is None else sweep.sampling.pairs
+    pairs = pairs and sweep.mode == "report" and not any(each.graphless for each in scenarios.values())
+    sweep = sweep.model_copy(update={"sampling": sweep.sampling.model_copy(update={"pairs": pairs})})
+    service = list(sweep.service)
+    if stored:
+        # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
+        for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
+            if name not in named or named[name][1]:
+                scenarios[name] = stored_scenario(name, stored.scenarios[name])
+        tested = {model for model, _ in history.stored_by}
+        service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
+
+    prompts = prompts_in_force(given, stored, list(PromptFiles.model_fields))
+    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
+    plan = Plan(sweep, scenarios)
+    grounded = ground(given, plan, user, stored)
+    if writer := grounded.described["writer"]:
+        if is_builtin(writer) or given.plugin(writer):
+            raise InputError(
+                "The profiles have open attributes, which take a model. Name one as customers.writer."
+            )
+        models |= models_of(given, {"user": [writer]})
+    setup = Setup(
+        sweep,
+        plan,
+        list(named),
+        prompts,
+        user,
+        judges,
+        panel_id,
+        models,
+        sessions + 1,
+        grounded.persona_sources,
+        plugins,
+        plain,
+    )
+    Estimate(setup)  # it renders every prompt, so a broken template shows now
+    manifest = Manifest(
+        created_at=stored.created_at if stored else datetime.now(UTC).isoformat(timespec="seconds"),
+        sagebench_version=version("sagebench"),
+        sweep=describe_sweep(sweep)
+        | {"user": user, "judges": judges, "scenarios": sweep.scenarios or list(named)},
+        scenarios={name: scenario.source for name, scenario in scenarios.items()},
+        prompts=prompts,
+        service=service,
+        user=user,
+        models=(stored.models if stored else {})
+        | {
+            name: describe_agent(models.get(name) or plugins.get(name))
+            for name in (*sweep.service, user, *judges)
+        },
+        plan=setup.plan.rows(),
+        panel=panel_id,
+        panels={
+            name: each for name, each in (stored.panels if stored else {}).items() if name in history.panels
+        }
+        | {panel_id: panel},
+        prices=(stored.prices if stored else {}) | describe_prices(models),
+        customers=grounded.described,
+        plain=plain,
+        sessions=setup.session,
+    )
+    if stored:
+        refuse_changes(stored, manifest, setup.plan, history)
+        manifest.served = still_served(stored, manifest, history)
+        if panel_id != stored.panel and stored.panel in history.panels:
+            notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")
+    return Prepared(
+        setup,
+        manifest,
+        selection or Selection(sweep.service),
+        notes,
+        [*warnings, *self_judging(service, judges, models)],
+        grounded.files,
+    )
+
+
+def with_standing_budget(prepared: Prepared, stored: Manifest | None) -> Prepared:
+    """A run's budget holds until a later session states another."""
+    sweep, notes = prepared.setup.sweep, prepared.notes
+    standing = stored.sweep["budget_usd"] if stored else None
+    if standing is not None and sweep.budget_usd is None:
+        sweep = sweep.model_copy(update={"budget_usd": standing})
+        notes = [*notes, f"The run's budget of ${standing:,.2f} still holds."]
+    manifest = replace(prepared.manifest, sweep=prepared.manifest.sweep | {"budget_usd": sweep.budget_usd})
+    return replace(prepared, setup=replace(prepared.setup, sweep=sweep), manifest=manifest, notes=notes)
+
+
+def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
+    """A budget can only hold for calls whose worst case is known."""
+    if setup.sweep.budget_usd is None:
+        return
+    unpriced = [model for model in setup.models.values() if model.price is None]
+    if hosted := [model.name for model in unpriced if model.endpoint.hosted]:
+        raise InputError(
+            f"budget_usd cannot be kept without a price for {', '.join(hosted)}. Under 'models', give each "
+            "`price: {input: ..., output: ...}` in USD per million tokens, or mark its endpoint `free: true`."
+        )
+    if unpriced:
+        names = ", ".join(model.name for model in unpriced)
+        warn(f"The budget does not cover {names}, which you run yourself and which has no price.")
+    for model in setup.models.values():
+        if model.price and model.price.output and model.max_tokens is None:
+            raise InputError(
+                f"budget_usd cannot be kept while {model.name} omits max_tokens. Use 'rename' instead."
+            )

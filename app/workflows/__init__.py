@@ -1,0 +1,1 @@
+"""What the commands do, without any printing. Each module serves one command."""

@@ -1,0 +1,116 @@
+"""Judging a run's stored dialogues with another panel."""
+
+import os
+from dataclasses import replace
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.procedure.load import stored_scenario
+from sagebench.engine.runtime.estimate import Estimate
+from sagebench.engine.runtime.progress import Observer
+from sagebench.engine.runtime.setup import Selection, Setup
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.store.folder import RunFolder
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.preparation.manifest import (
+    describe_agent,
+    describe_panel,
+    describe_prices,
+    prompts_in_force,
+    still_served,
+    stored_sweep_for,
+)
+from sagebench.preparation.prepare import Prepared
+from sagebench.preparation.roles import check_builtins, models_of, plugins_of, self_judging
+from sagebench.preparation.sweep_file import Flags, SweepFile, SweepSource
+from sagebench.session import RunResult, Session, choose_executor
+
+# What a new panel leaves as the run has it.
+_OF_THE_RUN = (
+    "customers",
+    "seed",
+    "sampling",
+    "max_turns",
+    "max_tool_calls",
+    "mode",
+    "agent_styles",
+    "scenarios",
+)
+
+
+def rejudge(
+    run: str | os.PathLike[str],
+    sweep: SweepSource = None,
+    *,
+    address: str | None = None,
+    send_keys: bool = False,
+    in_process: bool = False,
+    flags: Flags | None = None,
+    observer: Observer | None = None,
+) -> RunResult:
+    """Judges a run's stored dialogues with the sweep's panel. Earlier verdicts stay."""
+    folder = RunFolder(run)
+    manifest = folder.manifest()
+    as_before = {key: manifest.sweep[key] for key in ("scored_turns", "blind_labels")}
+    if sweep is None and flags and "judges" in flags.keys:
+        given = stored_sweep_for(manifest, flags.keys["judges"], flags, as_before)
+    else:
+        given = SweepFile(sweep, flags, fallback={"service": manifest.service, **as_before})
+
+    def prepare(stored: Manifest | None, history: History) -> Prepared:
+        return _prepare(given, stored or manifest, history, sweep is None)
+
+    return Session(folder, choose_executor(address, send_keys, in_process), observer).run(prepare)
+
+
+def _prepare(given: SweepFile, stored: Manifest, history: History, keeps_prompt: bool) -> Prepared:
+    """The sweep gives the panel, its limits and its budget; all else is the run's."""
+    of_the_run = {key: stored.sweep[key] for key in _OF_THE_RUN}
+    sweep = Sweep.model_validate(
+        given.sweep.model_dump(exclude_unset=True) | of_the_run | {"service": stored.service}
+    )
+    judges = given.sweep.judges
+    if not judges:
+        raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
+    models, (plugins, _) = models_of(given, {"judge": judges}), plugins_of(given, {"judge": judges})
+    check_builtins(stored.user, judges)
+    scenarios = {name: stored_scenario(name, stored.scenarios[name]) for name in stored.scenarios}
+    prompts = prompts_in_force(given, stored, () if keeps_prompt else ("judge",))
+    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
+    setup = Setup(
+        sweep,
+        Plan(sweep, scenarios),
+        list(scenarios),
+        prompts,
+        stored.user,
+        judges,
+        panel_id,
+        models,
+        stored.sessions + 1,
+        plugins=plugins,
+        talks=False,
+    )
+    Estimate(setup)  # it renders every prompt, so a broken template shows now
+    described = {name: describe_agent(models.get(name) or plugins.get(name)) for name in judges}
+    for name in described.keys() & {stored.user, *stored.service}:
+        if described[name].get("settings") != stored.models[name].get("settings"):
+            raise InputError(
+                f"In this run, {name} is a model with other settings. Give the judge a name of its own."
+            )
+    manifest = replace(
+        stored,
+        models=stored.models | described,
+        panel=stored.panel if stored.panel in history.panels else panel_id,
+        panels=stored.panels | {panel_id: panel},
+        prices=stored.prices | describe_prices(models),
+        sessions=setup.session,
+    )
+    manifest.served = still_served(stored, manifest, history)
+    return Prepared(
+        setup,
+        manifest,
+        Selection(stored.service, talk=False),
+        [],
+        self_judging(stored.service, judges, models),
+    )

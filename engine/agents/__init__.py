@@ -1,1 +1,0 @@
-"""The User, Service and Judge agents."""

@@ -1,1 +1,0 @@
-"""Who plays a case, and how: tactics, profiles, and the knowledge that they have in mind."""

@@ -1,1 +1,0 @@
-"""One dialogue: holding it, judging it and scoring it."""

@@ -1,0 +1,199 @@
+"""YAML and JSON files as plain data that remembers its line numbers, and their validation."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.files.text import read_text
+from sagebench.engine.files.yaml_tree import compose
+
+FORMAT_VERSION = 1  # of the files that users write
+MAX_BYTES = 2_000_000
+SHOWN_PROBLEMS = 20
+
+Location = tuple[str | int, ...]
+
+_INT = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,17})(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
+_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+class Section(BaseModel):
+    """A mapping in a user's file. Unknown keys are errors; a key left empty counts as absent."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                context = {"key": key, "hint": suggest(key, cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", context)
+        keywords = _keywords(cls)
+        return {key: _respelled(value, keywords.get(key)) for key, value in data.items() if value is not None}
+
+
+S = TypeVar("S", bound=Section)
+
+
+@dataclass
+class Document:
+    name: str
+    data: dict[str, Any]
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def problem(self, location: Location, message: str) -> str:
+        """The message behind the file and the nearest known line."""
+        while location and location not in self.lines:
+            location = location[:-1]
+        line = self.lines.get(location)
+        return f"{self.name}:{line}: {message}" if line else f"{self.name}: {message}"
+
+    def validate(self, section: type[S]) -> S:
+        try:
+            return section.model_validate(self.data)
+        except ValidationError as error:
+            raise refusal([self._explain(details) for details in error.errors()]) from None
+
+    def _explain(self, details: ErrorDetails) -> str:
+        location, message = tuple(details["loc"]), details["msg"].removeprefix("Value error, ")
+        at, kind = location, details["type"]
+        if kind == "unknown_key":
+            at = (*location, details["ctx"]["key"])
+        elif kind == "missing":
+            location, message = location[:-1], f"'{location[-1]}' is missing."
+        elif kind == "too_long" and "actual_length" in details["ctx"]:
+            message = f"has more than the limit of {details['ctx']['max_length']:,} entries."
+        elif kind != "value_error":
+            if kind in ("model_type", "dict_type"):
+                message = "Input should be a mapping of keys to values"
+            message = f"{message.removeprefix('Input ')}, not {_brief(details['input'])}."
+        where = ".".join(str(part) for part in location if isinstance(part, str))
+        return self.problem(at, f"{where}: {message}" if where else message)
+
+
+def listed(given: Any) -> list[Any]:
+    """Lets one item stand for a list of one."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def refusal(problems: Sequence[str]) -> InputError:
+    shown = list(dict.fromkeys(problems))
+    if len(shown) > SHOWN_PROBLEMS:
+        shown[SHOWN_PROBLEMS:] = [f"... and {len(shown) - SHOWN_PROBLEMS} more."]
+    return InputError("\n".join(shown))
+
+
+def read_document(path: Path, most_entries: Mapping[str, int] | None = None) -> Document:
+    return parse_document(read_text(path, MAX_BYTES), str(path), most_entries)
+
+
+def parse_document(text: str, name: str, most_entries: Mapping[str, int] | None = None) -> Document:
+    """`most_entries` limits top-level sections. Reading stops there, as a large file is slow to parse."""
+    document = Document(name, {})
+    root = compose(text, name, most_entries or {})
+    data = None if root is None else _Converter(document).convert(root, ())
+    if not isinstance(data, dict):
+        found = "nothing" if data is None else _brief(data)
+        raise InputError(f"{name}: expected a mapping of keys to values, found {found}.")
+    data.pop("$schema", None)  # how a JSON file points editors to its schema
+    if (stated := data.pop("format_version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+        advice = (
+            "Upgrade sagebench." if isinstance(stated, int) and stated > FORMAT_VERSION else "Leave it out."
+        )
+        problem = f"this file has format_version {_brief(stated)}, and this sagebench reads {FORMAT_VERSION}."
+        raise InputError(document.problem(("format_version",), f"{problem} {advice}"))
+    document.data = data
+    return document
+
+
+@cache
+def _keywords(section: type[Section]) -> dict[str, dict[str, str]]:
+    """For each key that takes one of a few words: those, by their lower case."""
+
+    def words(annotation: object) -> Iterator[str]:
+        for part in get_args(annotation):
+            if get_origin(annotation) is not Literal:
+                yield from words(part)
+            elif isinstance(part, str):
+                yield part
+
+    found = {key: list(words(each.annotation)) for key, each in section.model_fields.items()}
+    return {key: {word.casefold(): word for word in known} for key, known in found.items() if known}
+
+
+def _respelled(value: Any, words: Mapping[str, str] | None) -> Any:
+    if words and isinstance(value, list):
+        return [_respelled(each, words) for each in value]
+    return words.get(value.casefold(), value) if words and isinstance(value, str) else value
+
+
+def _brief(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+class _Converter:
+    """Builds data from YAML's node tree. Tags construct nothing, so no file can run code."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+
+    def convert(self, node: Node, location: Location) -> Any:
+        if location:
+            self._document.lines.setdefault(location, node.start_mark.line + 1)
+        if isinstance(node, MappingNode):
+            return self._mapping(node, location)
+        if isinstance(node, SequenceNode):
+            return [self.convert(item, (*location, index)) for index, item in enumerate(node.value)]
+        if node.style or str(node.tag) == "tag:yaml.org,2002:str":  # type: ignore[attr-defined]
+            return _text(node.value)
+        return _plain_scalar(node.value)
+
+    def _mapping(self, node: MappingNode, location: Location) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node.value, str):
+                raise InputError(f"{self._document.name}:{line}: a key must be plain text.")
+            key = _text(key_node.value)
+            if key == "<<":
+                for source in value_node.value if isinstance(value_node, SequenceNode) else [value_node]:
+                    if not isinstance(source, MappingNode):
+                        raise InputError(f"{self._document.name}:{line}: '<<' merges mappings only.")
+                    merged = self.convert(source, location) | merged
+                continue
+            if key in own:
+                first = self._document.lines[*location, key]
+                raise InputError(f"{self._document.name}:{line}: '{key}' is given twice (also line {first}).")
+            self._document.lines[*location, key] = line
+            own[key] = self.convert(value_node, (*location, key))
+        return merged | own
+
+
+def _text(raw: str) -> str:
+    # JSON writes an emoji as two escapes, which YAML leaves as separate halves.
+    return raw.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()
+
+
+def _plain_scalar(raw: str) -> object:
+    """YAML 1.2's core schema, except that a number with leading zeros stays text, as ids do."""
+    if raw.lower() in _CONSTANTS:
+        return _CONSTANTS[raw.lower()]
+    digits = raw.replace("_", "")
+    if _INT.fullmatch(digits):
+        return int(digits)
+    return float(digits) if _FLOAT.fullmatch(digits) else raw

@@ -1,0 +1,165 @@
+"""CSV files and workbooks as tables of text, however they were saved."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.files.numerals import AmbiguousNumber, plain_numbers
+from sagebench.engine.files.text import read_text
+from sagebench.engine.files.workbooks import WORKBOOK_SUFFIXES, Sheet, is_workbook, read_sheets
+
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab"}) | WORKBOOK_SUFFIXES
+SAMPLED_ROWS = 200
+MAX_CELL_CHARACTERS = 10_000_000
+
+_DELIMITERS = "\t;,|"  # the earlier wins a tie: commas also stand in numbers and sentences
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t ]*\n', re.IGNORECASE)
+_FIGURE = re.compile(r"\d[\d\s.,:/-]*")
+_PADDING = " \t\n\r\xa0\u3000\u200b\ufeff"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int  # the line or row that the user sees
+    cells: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Every row has a cell for each name in the header. A column that the file left unnamed is named ''."""
+
+    name: str  # the sheet's name, or the file's without its ending
+    header: list[str]
+    rows: list[Row]
+    header_number: int = 1
+
+
+def read_tables(path: Path, max_bytes: int) -> list[Table]:
+    """A table for each visible sheet that holds anything; none for an empty file."""
+    if is_workbook(path):
+        tables = [_from_sheet(sheet) for sheet in read_sheets(path, max_bytes)]
+    else:
+        tables = [_from_text(read_text(path, max_bytes), path)]
+    return [table for table in tables if table is not None]
+
+
+def _from_sheet(sheet: Sheet) -> Table | None:
+    rows = _filled(Row(number, cells) for number, cells in enumerate(sheet.grid, sheet.first_row))
+    if not rows:
+        return None
+    header, *body = rows[_header_index(rows) :]
+    # A merged cell holds for all that it covers. Only now, or a merged title would pass for the header.
+    by_number = {row.number: row for row in body}
+    for numbers, columns in sheet.merged:
+        if first := by_number.get(numbers[0]):
+            for row in filter(None, map(by_number.get, numbers)):
+                row.cells[columns.start : columns.stop] = [first.cells[columns.start]] * len(columns)
+    plain_numbers([row.cells for row in body], may_be_lists=True)
+    return _table(sheet.name, header, body)
+
+
+def _from_text(text: str, path: Path) -> Table | None:
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}:{line}: a zero byte, which no text holds. Save the file as CSV or .xlsx.")
+    text = unfenced(text)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    delimiter: str | None
+    if stated := _SEPARATOR_LINE.match(text):
+        delimiter, text = stated[1], text[stated.end() - 1 :]
+    else:
+        delimiter = _delimiter(text)
+    records = _records(text, delimiter or ",", path)
+    if delimiter is None:
+        lines = text.split("\n")
+        records = [row if len(row.cells) < 2 else Row(row.number, [lines[row.number - 1]]) for row in records]
+    rows = _filled(iter(records))
+    if not rows:
+        return None
+    header, *body = rows[_header_index(rows) :]
+    width = len(header.cells)
+    for row in body:
+        if any(row.cells[width:]):
+            raise InputError(
+                f"{path}:{row.number}: this row has {len(row.cells)} cells, but the header (line {header.number}) "
+                f"has {width}. Put quotes around a value that contains {delimiter!r}."
+            )
+        row.cells[width:] = [""] * (width - len(row.cells))
+    try:
+        plain_numbers([row.cells for row in body], may_be_lists=delimiter in (",", None))
+    except AmbiguousNumber as error:
+        raise InputError(f"{path}:{body[error.row].number}: {error}") from None
+    return _table(path.stem, header, body)
+
+
+def unfenced(text: str) -> str:
+    """Without the Markdown fence that comes with text copied from a chat. The lines keep their numbers."""
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        return text[text.index("\n") :].rstrip().removesuffix("```")
+    return text
+
+
+def _delimiter(text: str) -> str | None:
+    """The one that gives most rows the same number of cells. None for a single column."""
+    best, best_score = None, (0.0, 0)
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
+        widths = Counter(len(cells) for cells in islice(filter(None, reader), SAMPLED_ROWS))
+        single = widths.pop(1, 0)
+        width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
+        # A few rows of one cell are titles; many mean that the sign is only punctuation.
+        split = widths.total() > single or (count > 1 and single <= 4 and len(widths) == 1)
+        if split and (score := (count / (widths.total() + single), width)) > best_score:
+            best, best_score = delimiter, score
+    return best
+
+
+def _records(text: str, delimiter: str, path: Path, trimmed: bool = False) -> list[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            rows.append(Row(line, cells))
+            line = reader.line_num + 1
+    except csv.Error:
+        if not trimmed:
+            return _records(re.sub(f'" +(?={re.escape(delimiter)}|\n|$)', '"', text), delimiter, path, True)
+        raise InputError(
+            f"{path}:{line}: a value starts with a quote that does not close at its end. "
+            'Put quotes around the whole value, and write a quote inside it as "".'
+        ) from None
+    return rows
+
+
+def _filled(rows: Iterator[Row]) -> list[Row]:
+    stripped = (Row(row.number, [cell.strip(_PADDING) for cell in row.cells]) for row in rows)
+    return [row for row in stripped if any(row.cells)]
+
+
+def _header_index(rows: list[Row]) -> int:
+    """The first row that is not a title or a note. Those fill few cells, or hold a date, or stand apart."""
+    sample = rows[:SAMPLED_ROWS]
+    counts = [sum(map(bool, row.cells)) for row in sample]
+    widest = max(counts)
+    apart = [below.number > row.number + 1 for row, below in pairwise(sample)] + [False]
+    if widest == 1:
+        gaps = [index for index, gap in enumerate(apart) if gap]
+        return gaps[0] + 1 if len(gaps) == 1 and gaps[0] < 3 and len(rows) > gaps[0] + 2 else 0
+    for index, (row, count) in enumerate(zip(sample, counts, strict=True)):
+        is_note = apart[index] or any(_FIGURE.fullmatch(cell) for cell in row.cells)
+        if count == widest or (count > widest / 2 and not is_note):
+            return index
+    raise AssertionError("some row is the widest")
+
+
+def _table(name: str, header: Row, body: list[Row]) -> Table:
+    used = [at for at, title in enumerate(header.cells) if title or any(row.cells[at] for row in body)]
+    if len(used) < len(header.cells):
+        body = [Row(row.number, [row.cells[at] for at in used]) for row in body]
+    return Table(name, [header.cells[at] for at in used], body, header.number)

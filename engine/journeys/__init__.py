@@ -1,1 +1,0 @@
-"""Tools mode: the calls that a case demands, their simulated results, the controller, and the score."""

@@ -1,1 +1,0 @@
-"""From a sweep file to the dialogues that it asks for."""

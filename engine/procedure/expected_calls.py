@@ -1,0 +1,117 @@
+"""The calls that a set of facts demands, in their order. The scorer and the controller both go by it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sagebench.engine.procedure.rules import Walk, choose, walk
+from sagebench.engine.procedure.scenario import Node
+from sagebench.engine.procedure.toolbox import Function, Toolbox
+from sagebench.engine.values import Facts
+
+Kind = Literal["correct_context", "missing_parameter", "failing_tool"]
+KINDS: tuple[Kind, ...] = ("correct_context", "missing_parameter", "failing_tool")
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedCall:
+    """One call that the procedure demands."""
+
+    function: Function
+    place: int  # in the path
+    key: tuple[str, str]  # the step and the tool; a lookup belongs to no step
+    step: Node
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """For each parameter but the outputs, the fact that it takes at this attempt."""
+        parameters = self.function.tool.parameters
+        return {name: self.step.bound.get(source, source) for name, source in parameters.items()}
+
+    @property
+    def results(self) -> dict[str, str]:
+        tool = self.function.tool
+        return {name: name if tool.optional else self.step.bound.get(name, name) for name in tool.results}
+
+    def arguments(self, known: Facts, outputs: Facts) -> dict[str, Any]:
+        """The right value of each parameter; None where it is not known."""
+        arguments = {name: known.get(source) for name, source in self.sources.items()}
+        for name, fact in self.function.parameters.items():
+            if name not in arguments and fact.name in outputs:
+                arguments[name] = outputs[fact.name]
+        return arguments
+
+
+Group = tuple[ExpectedCall, ...]  # calls that may come in any order
+
+
+@dataclass(frozen=True)
+class InjectedFault:
+    """Where a case's journey breaks off."""
+
+    call: tuple[str, str]  # the key of the call that fails, or that lacks its parameter
+    withheld: str | None = None  # the detail that the customer cannot give
+
+    @property
+    def kind(self) -> Kind:
+        return "failing_tool" if self.withheld is None else "missing_parameter"
+
+
+@dataclass(frozen=True)
+class CallSequence:
+    route: Walk  # as far as the facts lead
+    groups: tuple[Group, ...]
+
+    def calls(self) -> Iterator[ExpectedCall]:
+        return (due for group in self.groups for due in group)
+
+    def possible_faults(self, details: Mapping[str, object]) -> Iterator[tuple[ExpectedCall, InjectedFault]]:
+        """Every way in which the journey can break off and still demand a call."""
+        given: set[str] = set()
+        for index, group in enumerate(self.groups):
+            for due in group:
+                # A lookup may be called early, so no call before a failing one could be demanded.
+                if index == 0 or not due.function.tool.optional:
+                    yield due, InjectedFault(due.key)
+                for source in due.sources.values():
+                    if source in details and source not in given:
+                        given.add(source)
+                        if index > 0:
+                            yield due, InjectedFault(due.key, source)
+
+
+def call_sequence(toolbox: Toolbox, facts: Facts) -> CallSequence:
+    scenario = toolbox.scenario
+    route = walk(scenario, facts)
+    hidden = set(scenario.variables)
+    groups: list[Group] = []
+
+    def add(place: int, *functions: Function) -> None:
+        key = route.steps[place]
+        step = scenario.steps[key]
+        group = tuple(
+            ExpectedCall(f, place, ("" if f.tool.optional else key, f.name), step) for f in functions
+        )
+        results = [variable for due in group for variable in due.results.values()]
+        hidden.difference_update(results)
+        for source in (source for due in group for source in due.sources.values()):
+            look_up(place, source)
+        groups.append(group)
+
+    def look_up(place: int, variable: str) -> bool:
+        if wanted := variable in hidden and variable in toolbox.lookups:
+            add(place, toolbox.lookups[variable])
+        return wanted
+
+    for place, key in enumerate(route.steps):
+        step = scenario.steps[key]
+        for names in step.tools:
+            add(place, *(toolbox.functions[name] for name in names))
+        while toolbox.lookups:
+            _, missing = choose(step, {name: facts.get(name) for name in step.tested if name not in hidden})
+            # The record comes first: it may decide the branch, where the customer has nothing to say to it.
+            if not any(look_up(place, name) for name in missing):
+                break
+    if route.action is not None:
+        add(len(route.steps) - 1, toolbox.for_action[route.action])
+    return CallSequence(route, tuple(groups))

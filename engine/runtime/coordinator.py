@@ -1,0 +1,294 @@
+"""The head of a run: hands out jobs and permits, and passes what comes back to the writer."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from math import ceil
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.models.faults import Fault
+from sagebench.engine.runtime.backlog import Backlog
+from sagebench.engine.runtime.budget import Budget
+from sagebench.engine.runtime.health import ModelHealth
+from sagebench.engine.runtime.limiter import EndpointLimiter, Permit
+from sagebench.engine.runtime.messages import Finished, Job, Order, Report, Result, Settlement, next_job_id
+from sagebench.engine.runtime.progress import Observer, Progress, RunStatus
+from sagebench.engine.runtime.questions import QuestionQueue
+from sagebench.engine.runtime.setup import Selection, Setup
+from sagebench.engine.runtime.work import Work
+from sagebench.engine.store import ledger
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.records import Table
+from sagebench.engine.store.writer import Writer
+
+LONGEST_BURST_S = 0.3
+LOSSES_PER_JOB = 3
+CRASHES_TO_STOP = 10
+SPARE_FILES = 256  # that a worker has open besides its connections
+FAILURES_TO_PARK = 20  # in a row, of a plug-in or a grader: no outage, yet each is paid for
+
+_TABLES: dict[str, Table] = {"dialogue": "dialogues", "verdict": "verdicts", "question": "answers"}
+
+
+@dataclass(eq=False)
+class WorkerState:
+    """The coordinator's view of one worker."""
+
+    jobs: dict[int, Job] = field(default_factory=dict)
+    load: int = 0
+    permits: dict[int, Permit] = field(default_factory=dict)  # granted, and not settled yet
+    order: Order = field(default_factory=Order)
+    version: int = 0
+
+
+class Coordinator:
+    def __init__(
+        self,
+        setup: Setup,
+        task: Selection | QuestionQueue,
+        history: History,
+        manifest: Manifest,
+        writer: Writer,
+        observer: Observer,
+    ) -> None:
+        self.setup = setup
+        self.observer = observer
+        self.draining = False  # begin no more dialogues
+        self.cancelled = False  # and drop those in flight
+        self.interrupted = False  # at the user's wish
+        self._manifest = manifest
+        self._writer = writer
+        self._workers: list[WorkerState] = []
+        self._losses: Counter[object] = Counter()
+        self._plugin_failures: Counter[str] = Counter()
+        self._recorded = 0
+        self.health = ModelHealth(setup.models, manifest.served, self._remember_served, observer)
+
+        self._budget = None
+        if (limit := setup.sweep.budget_usd) is not None:
+            before = ledger.spent(writer.folder, history.spent_by_session(setup.models))
+            self._budget = Budget(limit, before, lambda usd: ledger.commit(writer.folder, setup.session, usd))
+        self._limiters: dict[str, EndpointLimiter] = {}
+        for model in setup.models.values():
+            endpoint = model.endpoint
+            if endpoint.name not in self._limiters:
+                ceiling = max(setup.sweep.concurrency, len(setup.judges))
+                self._limiters[endpoint.name] = EndpointLimiter(
+                    endpoint.settings, ceiling, self._budget, self._answer
+                )
+            if self._limiters[endpoint.name].limited or (
+                self._budget and model.price and model.price.worst_case(1, 1)
+            ):
+                self.health.meter(endpoint.name)
+        self._work: Work = (
+            task
+            if isinstance(task, QuestionQueue)
+            else Backlog(setup, task, history, self._limiters, self._budget)
+        )
+        self.called = frozenset(self._work.models_to_call() & setup.models.keys())
+        self._preflights = sorted(self.called)
+        self.health.unchecked.update(self._preflights)
+        spent = self._budget.spent if self._budget else 0.0
+        self._progress = Progress(0, 0, limit, spent, parked=self.health.parked)
+
+    @property
+    def progress(self) -> Progress:
+        self._progress.total, self._progress.done = self._work.total, self._work.done
+        return self._progress
+
+    @property
+    def finished(self) -> bool:
+        """Nothing is running, and nothing more can begin."""
+        if any(worker.jobs for worker in self._workers):
+            return False
+        if self.cancelled:
+            return True
+        return not self._work.has_more(self.health.parked.keys().isdisjoint, self.draining)
+
+    async def serve_permits(self) -> None:
+        await asyncio.gather(
+            *(limiter.serve() for limiter in self._limiters.values()), asyncio.Event().wait()
+        )
+
+    def park(self, model: str, reason: str, whole_endpoint: bool = False) -> None:
+        if parked := self.health.park(model, reason, whole_endpoint):
+            for limiter in self._limiters.values():
+                limiter.withdraw(lambda permit: permit.ask.model in parked)
+            self._work.heed_parking(parked)
+
+    def check_open_files(self, limit: int, workers: int, where: str = "") -> None:
+        """Each call in flight takes a socket, so the workers' limit on open files must cover the concurrency."""
+        concurrency, progress = self.setup.sweep.concurrency, self.progress
+        most = min(concurrency, (progress.total - progress.done) * max(1, len(self.setup.judges)))
+        needed = ceil(most / workers) + SPARE_FILES
+        if self.called and needed > limit:
+            raise InputError(
+                f"A concurrency of {concurrency:,} needs about {needed:,} open files in each of "
+                f"{workers} workers, but the limit{where} is {limit:,}. "
+                "Raise the hard limit (`ulimit -Hn`), add workers, or lower concurrency."
+            )
+
+    def join(self) -> WorkerState:
+        self._workers.append(WorkerState())
+        self._progress.workers = len(self._workers)
+        return self._workers[-1]
+
+    def leave(self, worker: WorkerState) -> None:
+        """Whatever the worker still held is done again elsewhere, and its open calls count at their worst."""
+        self._workers.remove(worker)
+        self._progress.workers = len(self._workers)
+        for limiter in self._limiters.values():
+            limiter.withdraw(lambda permit: permit.worker is worker)
+        for ticket, permit in worker.permits.items():
+            charged = 0.0 if ticket in worker.order.granted else permit.ask.worst_usd
+            self._limiter(permit.ask.model).settle(
+                permit, Settlement(ticket, Fault.CANCELLED, None, None, charged)
+            )
+            self._progress.spent_usd += charged
+        for job in list(worker.jobs.values()):
+            self._release(worker, job, Result("worker_lost"), 0.0)
+            key = job.stage, hash(job.item)
+            self._losses[key] += 1
+            if self._losses[key] >= LOSSES_PER_JOB:
+                self._fail("worker_lost", f"its worker died {LOSSES_PER_JOB} times")
+                if job.stage == "preflight":
+                    self.park(job.model, "workers died during its preflight call")
+            elif job.stage == "preflight":
+                self._preflights.append(job.model)
+            else:
+                self._work.put_back(job)
+
+    def order_for(self, worker: WorkerState) -> Order:
+        order, worker.order = worker.order, Order()
+        if self.cancelled or self.finished:
+            worker.order.granted = order.granted  # never sent, so never spent
+            return Order(cancel=True)
+        self._prevent_burst(worker, order)
+        concurrency = self.setup.sweep.concurrency
+        share = ceil(concurrency / len(self._workers))
+        free = concurrency - sum(each.load for each in self._workers)
+        while free > 0 and worker.load < share and (job := self._next_job(free)):
+            slots = self._work.slots(job)
+            worker.jobs[job.id] = job
+            worker.load += slots
+            free -= slots
+            self._progress.in_flight += job.stage != "preflight"
+            order.jobs.append(job)
+        if worker.version != self.health.version:
+            worker.version, order.shared = self.health.version, self.health.shared
+        return order
+
+    def receive(self, worker: WorkerState, report: Report) -> None:
+        self._writer.add("calls", bytes(report.call_lines))
+        self._progress.add(report.tallies)
+        for model, reason, whole_endpoint in report.parks:
+            self.park(model, reason, whole_endpoint)
+        for settlement in report.settlements:
+            permit = worker.permits.pop(settlement.ticket)
+            self._limiter(permit.ask.model).settle(permit, settlement)
+        for ask in report.asks:
+            self.health.meter(self.setup.models[ask.model].endpoint.name)
+            if ask.model in self.health.parked:
+                worker.order.refused.append(ask.ticket)
+            else:
+                self._limiter(ask.model).ask(Permit(ask, worker))
+        for finished in report.finished:
+            self._finish(worker, finished)
+
+    def close_ledger(self) -> None:
+        if self._budget:
+            self._budget.close()
+
+    def ending(self) -> RunStatus:
+        progress, parked = self.progress, self.health.parked
+        if progress.done == progress.total and not self._work.has_more(lambda _: True, False):
+            return "done"
+        if self.interrupted:
+            return "interrupted"
+        used_up = self._budget is not None and self._budget.refused and self._budget.spent > 0
+        if parked and not self._recorded and not used_up and self._work.all_blocked(parked):
+            return "nothing_ran"
+        stopped_short = not self.draining and self._work.could_go_on(parked)
+        return "over_budget" if self._budget and (self._budget.refused or stopped_short) else "incomplete"
+
+    def _prevent_burst(self, worker: WorkerState, order: Order) -> None:
+        """A worker that has stalled must not make at once all the calls that were spaced out meanwhile."""
+        permits, order.granted = [worker.permits[ticket] for ticket in order.granted], []
+        first: dict[EndpointLimiter, float] = {}
+        for permit in permits:
+            limiter = self._limiter(permit.ask.model)
+            if (
+                limiter.paced
+                and permit.granted_at > first.setdefault(limiter, permit.granted_at) + LONGEST_BURST_S
+            ):
+                limiter.take_back(worker.permits.pop(permit.ask.ticket))
+            else:
+                order.granted.append(permit.ask.ticket)
+
+    def _next_job(self, free: int) -> Job | None:
+        while self._preflights:
+            if (model := self._preflights.pop()) in self.health.unchecked:
+                self.health.begin_preflight()
+                return Job(next_job_id(), "preflight", model, model)
+        return self._work.next_job(self.health.usable, free, not (self.draining or self._writer.backlogged))
+
+    def _finish(self, worker: WorkerState, finished: Finished) -> None:
+        job, result = worker.jobs[finished.job_id], finished.result
+        self._release(worker, job, result, finished.charged_usd)
+        if result.failure == "cancelled":
+            return
+        if job.stage == "preflight":
+            if result.failure:
+                self.park(job.model, result.detail or "the budget does not cover the worst case of one call")
+            else:
+                self.health.passed(job.model, result.detail)
+            if result.warning:
+                self.observer.warn(f"{job.model}: {result.warning}")
+            return
+        self._writer.add(_TABLES[job.stage], result.line)
+        self._recorded += bool(result.line)
+        if result.failure:
+            self._fail(result.failure, result.detail)
+        never_answered = isinstance(self._work, QuestionQueue) and not self._work.answers
+        if never_answered and self._progress.failures["unreadable"] >= FAILURES_TO_PARK:
+            self.park(job.model, f"its first {FAILURES_TO_PARK} answers were unreadable: {result.detail}")
+        if job.stage == "dialogue" and self.setup.plugins:
+            self._watch_plugins(job.model, result)
+
+    def _watch_plugins(self, service: str, result: Result) -> None:
+        for name, its_failure in ((service, "endpoint_error"), (self.setup.user, "user_error")):
+            if result.failure is None:
+                del self._plugin_failures[name]
+            elif result.failure == its_failure and name in self.setup.plugins:
+                self._plugin_failures[name] += 1
+                if self._plugin_failures[name] >= FAILURES_TO_PARK:
+                    self.park(name, f"{FAILURES_TO_PARK} dialogues in a row failed. {result.detail}")
+
+    def _fail(self, kind: str, detail: str | None) -> None:
+        self._progress.failures[kind] += 1
+        if detail:
+            self._progress.errors.setdefault(kind, detail)
+        if self._progress.failures["crashed"] >= CRASHES_TO_STOP:
+            self.draining = True
+
+    def _release(self, worker: WorkerState, job: Job, result: Result, charged_usd: float) -> None:
+        del worker.jobs[job.id]
+        worker.load -= self._work.slots(job)
+        if job.stage != "preflight":
+            self._progress.in_flight -= 1
+            self._work.end(job, result, charged_usd, self.health.parked)
+
+    def _answer(self, permit: Permit, granted: bool) -> None:
+        worker: WorkerState = permit.worker
+        (worker.order.granted if granted else worker.order.refused).append(permit.ask.ticket)
+        if granted:
+            worker.permits[permit.ask.ticket] = permit
+
+    def _limiter(self, model: str) -> EndpointLimiter:
+        return self._limiters[self.setup.models[model].endpoint.name]
+
+    def _remember_served(self, model: str, served: str) -> None:
+        if self._manifest.served.get(model) != served:
+            self._manifest.served[model] = served
+            self._writer.save_manifest(self._manifest)

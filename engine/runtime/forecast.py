@@ -1,0 +1,129 @@
+"""Keeps a budget from being wasted: begins only what it is likely to finish and judge, evenly over the models.
+
+This is a matter of estimates. The guarantee against overspending is `budget.py`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sagebench.engine.runtime.budget import Budget
+from sagebench.engine.runtime.estimate import Estimate, Load
+from sagebench.engine.runtime.setup import Setup
+
+
+@dataclass
+class Costs:
+    """One kind of job: what was expected of it by number of turns, and what it has cost so far."""
+
+    expected: Sequence[float]
+    worst: float
+    running: int = 0
+    finished: int = 0
+    total: float = 0.0
+    total_expected: float = 0.0
+    highest: float = 0.0
+
+
+class Forecast:
+    def __init__(self, setup: Setup, budget: Budget, begun: Mapping[str, int], unjudged: int) -> None:
+        estimate, max_turns = Estimate(setup), setup.sweep.max_turns
+
+        def costs(loads: Callable[[int], list[Load]]) -> Costs:
+            expected = [
+                sum(estimate.cost(load) or 0.0 for load in loads(turns)) for turns in range(max_turns + 1)
+            ]
+            return Costs(
+                expected, sum(load.calls * estimate.worst_call(load.model) for load in loads(max_turns))
+            )
+
+        self._budget = budget
+        self._talk = {name: costs(partial(estimate.talking, name)) for name in begun}
+        self._judge = costs(estimate.judging)
+        self._begun = dict(begun)
+        self._unjudged = unjudged
+        self._finished_usd = budget.spent
+        self._max_turns = max_turns
+        self._dialogues = self._turns = 0
+        # The very last call must still find room for its worst case.
+        self._spendable = budget.limit - max(map(estimate.worst_call, setup.models), default=0.0)
+
+    def may_talk(self, model: str) -> bool:
+        """Models that are behind keep their share, also those of a later wave."""
+        ratio, turns = self._calibration()
+        judge = self._mean(self._judge, ratio, turns)
+        idle = self._idle()
+        needed = self._committed(ratio) + self._high(self._talk[model], ratio, idle)
+        talking = 1 + sum(costs.running for costs in self._talk.values())
+        needed += self._unjudged * judge + talking * max(judge, self._judge.highest)
+        for name, costs in self._talk.items():
+            if (behind := self._begun[model] - self._begun[name]) > 0:
+                needed += behind * (self._mean(costs, ratio, turns) + judge)
+        return not self._budget.refused and needed <= self._spendable
+
+    def may_judge(self) -> bool:
+        if not self._judge.worst:
+            return True
+        if not self._judge.running:  # a paid transcript is worth the try
+            return not self._budget.refused
+        ratio, _ = self._calibration()
+        return self._committed(ratio) + self._high(self._judge, ratio, idle=False) <= self._spendable
+
+    def begin(self, model: str | None) -> None:
+        """A dialogue of this model begins; or with None, the judging of one."""
+        self._costs(model).running += 1
+        if model is None:
+            self._unjudged -= 1
+        else:
+            self._begun[model] += 1
+
+    def end(self, model: str | None, charged: float, turns: int | None) -> None:
+        """`turns` is None if the job came to nothing."""
+        costs = self._costs(model)
+        costs.running -= 1
+        self._finished_usd += charged
+        if turns is None:
+            if model is None:
+                self._unjudged += 1
+            else:
+                self._begun[model] -= 1
+            return
+        costs.finished += 1
+        costs.total += charged
+        costs.total_expected += costs.expected[turns]
+        costs.highest = max(costs.highest, charged)
+        if model is not None:
+            self._unjudged += 1
+            self._dialogues += 1
+            self._turns += turns
+
+    def _costs(self, model: str | None) -> Costs:
+        return self._judge if model is None else self._talk[model]
+
+    def _idle(self) -> bool:
+        return not self._judge.running and not any(costs.running for costs in self._talk.values())
+
+    def _calibration(self) -> tuple[float, int]:
+        """How real costs compare with the expected ones, and how long dialogues really are."""
+        expected = sum(costs.total_expected for costs in self._talk.values())
+        ratio = sum(costs.total for costs in self._talk.values()) / expected if expected else 1.0
+        return ratio, -(-self._turns // self._dialogues) if self._dialogues else self._max_turns
+
+    def _committed(self, ratio: float) -> float:
+        if self._idle():  # this takes in preflight calls and lost workers too
+            self._finished_usd = self._budget.spent
+        kinds = (*self._talk.values(), self._judge)
+        running = sum(
+            costs.running * self._high(costs, ratio, idle=False) for costs in kinds if costs.running
+        )
+        return max(self._finished_usd + running, self._budget.spent)
+
+    def _mean(self, costs: Costs, ratio: float, turns: int) -> float:
+        return costs.total / costs.finished if costs.finished else ratio * costs.expected[turns]
+
+    def _high(self, costs: Costs, ratio: float, idle: bool) -> float:
+        if not costs.finished:
+            return ratio * costs.expected[-1] if idle else costs.worst
+        if costs.finished < costs.running and costs.total_expected:  # the first to finish are the short ones
+            return max(costs.highest, costs.expected[-1] * costs.total / costs.total_expected)
+        return costs.highest

@@ -1,0 +1,216 @@
+"""The limits of one endpoint, held for the whole cluster. Calls pass in the order in which they asked."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from asyncio_throttle import Throttler  # type: ignore[attr-defined]
+
+from sagebench.engine.models.faults import MAYBE_BILLED, Fault
+from sagebench.engine.models.settings import EndpointSettings
+from sagebench.engine.runtime.budget import Budget
+from sagebench.engine.runtime.messages import Ask, Settlement
+
+# A Throttler releases a whole period's quota at once, so periods are short.
+PERIOD_S = 0.2
+POLLS_PER_PERIOD = 100
+EPOCH_S = 1.0
+THROTTLED_REST_S = 1.0  # a slot that met a 429 stays taken this long, or it would meet dozens a second
+ADMISSION_S = 0.25
+LEARNING_RATE = 0.1
+
+
+@dataclass(slots=True)
+class Permit:
+    ask: Ask
+    worker: Any
+    tokens: float = 0.0
+    withdrawn: bool = False
+    granted_at: float = 0.0
+
+
+class Window:
+    """How many calls may be in flight. It shrinks by the share that is throttled, and grows while it is full."""
+
+    def __init__(self, ceiling: int) -> None:
+        self.size = float(ceiling)
+        self._ceiling = ceiling
+        self._epoch_end = 0.0
+        self._calm = 0
+        self._outcomes = self._throttled = self._peak = 0
+
+    def observe(self, throttled: bool, in_flight: int, now: float) -> None:
+        self._outcomes += 1
+        self._throttled += throttled
+        self._peak = max(self._peak, in_flight)
+        # Only the clock ends an epoch. A Retry-After delays its own request, and never this.
+        if now < self._epoch_end:
+            return
+        if self._throttled:
+            # One 429 in twenty is noise that many providers show at any load, and must not shrink the window.
+            kept = max(0.5, 1.1 * (1 - self._throttled / self._outcomes))
+            self.size = self.size * kept + 1 if kept >= 1 else min(self.size, self._peak) * kept + 0.4
+            self._calm = 0
+        elif self._peak >= int(self.size):
+            self._calm += 1  # carefully at first: the server's limit is probably near
+            self.size = self.size * min(1.5, 1 + self._calm / 10) + 1
+        self.size = min(max(self.size, 1), self._ceiling)
+        self._epoch_end = now + EPOCH_S
+        self._outcomes = self._throttled = self._peak = 0
+
+
+class TokenPace:
+    """Spaces calls by the tokens that each is expected to use, and makes up for the error once it is known."""
+
+    def __init__(self, per_minute: float) -> None:
+        self.per_second = per_minute / 60
+        self.typical = 2000.0
+        self._free_at = 0.0
+        self._per_byte = 1 / 3
+        self._output = 300.0
+        self._seen = 0
+
+    def delay(self, now: float) -> float:
+        return self._free_at - now
+
+    def spend(self, request_bytes: int, now: float) -> float:
+        self.typical = request_bytes * self._per_byte + self._output
+        self._free_at = max(self._free_at, now - PERIOD_S) + self.typical / self.per_second
+        return self.typical
+
+    def correct(self, permit: Permit, settlement: Settlement, now: float) -> None:
+        read, written = settlement.input_tokens, settlement.output_tokens
+        if read is None or written is None:
+            if settlement.status != "ok" and settlement.status not in MAYBE_BILLED:
+                self._free_at -= permit.tokens / self.per_second
+            return
+        self._free_at = (
+            max(self._free_at, now - PERIOD_S) + (read + written - permit.tokens) / self.per_second
+        )
+        self._seen += 1
+        weight = max(LEARNING_RATE, 1 / self._seen)
+        self._per_byte += weight * (read / permit.ask.request_bytes - self._per_byte)
+        self._output += weight * (written - self._output)
+
+
+class EndpointLimiter:
+    def __init__(
+        self,
+        settings: EndpointSettings,
+        ceiling: int,
+        budget: Budget | None,
+        answer: Callable[[Permit, bool], None],
+    ) -> None:
+        self.window = Window(min(settings.max_concurrency or ceiling, ceiling))
+        self.limited = bool(
+            settings.max_concurrency or settings.requests_per_minute or settings.tokens_per_minute
+        )
+        self._budget = budget
+        self._answer = answer
+        self._queue: deque[Permit] = deque()
+        self._in_flight = 0
+        self._changed = asyncio.Event()
+        self._tokens = TokenPace(settings.tokens_per_minute) if settings.tokens_per_minute else None
+        self._rate = settings.requests_per_minute / 60 if settings.requests_per_minute else None
+        self._throttler = None
+        if self._rate:
+            burst = max(1, int(self._rate * PERIOD_S))
+            period = burst / self._rate
+            self._throttler = Throttler(burst, period, min(period / POLLS_PER_PERIOD, 0.05))
+        self.paced = bool(self._rate or self._tokens)
+        self._admitted = 0
+        self._admission_end = 0.0
+
+    def ask(self, permit: Permit) -> None:
+        self._queue.append(permit)
+        self._changed.set()
+
+    def withdraw(self, unwanted: Callable[[Permit], bool]) -> None:
+        """Refuses waiting calls that are no longer worth their turn."""
+        for permit in self._queue:
+            if not permit.withdrawn and unwanted(permit):
+                permit.withdrawn = True
+                self._answer(permit, False)
+
+    def take_back(self, permit: Permit) -> None:
+        """Queues a granted call again. The turn that it had stays unused."""
+        if self._budget:
+            self._budget.settle(permit.ask.worst_usd, 0.0)
+        self._in_flight -= 1
+        self.ask(permit)
+
+    def settle(self, permit: Permit, settlement: Settlement) -> None:
+        now, throttled = time.monotonic(), settlement.status == Fault.RATE_LIMITED
+        self.window.observe(throttled, self._in_flight, now)
+        if self._tokens:
+            self._tokens.correct(permit, settlement, now)
+        if self._budget:
+            self._budget.settle(permit.ask.worst_usd, settlement.charged_usd)
+        if throttled:
+            self.limited = True
+            asyncio.get_running_loop().call_later(THROTTLED_REST_S, self._free_slot)
+        else:
+            self._free_slot()
+
+    def has_room(self) -> bool:
+        """Whether one more dialogue would be served soon. Those that would only queue are better not begun."""
+        if not self.limited:
+            return True
+        if (now := time.monotonic()) > self._admission_end:
+            self._admitted, self._admission_end = 0, now + ADMISSION_S
+        wanted = 2 * self.window.size - self._in_flight
+        if self._rate:
+            wanted = min(wanted, self._rate)
+        if self._tokens:
+            wanted = min(wanted, self._tokens.per_second / self._tokens.typical)
+        return len(self._queue) + self._admitted < max(2, wanted)
+
+    def admit(self) -> None:
+        self._admitted += 1
+
+    def release(self) -> None:
+        """A dialogue has ended, so another may take its place at once."""
+        self._admitted = max(0, self._admitted - 1)
+
+    async def serve(self) -> None:
+        """The Throttler's only waiter: it polls, so many waiters would burn a core and lose their order."""
+        while True:
+            while not self._queue or self._in_flight >= int(self.window.size):
+                await self._change()
+            permit = self._queue[0]
+            granted = not permit.withdrawn and await self._clear(permit)
+            self._queue.popleft()
+            if granted:
+                self._in_flight += 1
+                permit.granted_at = time.monotonic()
+            if not permit.withdrawn:
+                self._answer(permit, granted)
+
+    async def _clear(self, permit: Permit) -> bool:
+        worst = permit.ask.worst_usd
+        if self._budget and not await self._budget.reserve(worst):
+            return False
+        while self._tokens and (delay := self._tokens.delay(time.monotonic())) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._change(), delay)
+        if self._throttler:
+            await self._throttler.acquire()  # type: ignore[no-untyped-call]
+        if permit.withdrawn:
+            if self._budget:
+                self._budget.settle(worst, 0.0)
+            return False
+        if self._tokens:
+            permit.tokens = self._tokens.spend(permit.ask.request_bytes, time.monotonic())
+        return True
+
+    async def _change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
+
+    def _free_slot(self) -> None:
+        self._in_flight -= 1
+        self._changed.set()

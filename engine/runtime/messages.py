@@ -1,0 +1,95 @@
+"""What passes between the coordinator and a worker. One order and one report carry a whole batch."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Literal, NamedTuple
+
+StageName = Literal["preflight", "dialogue", "verdict", "question"]
+
+next_job_id = count().__next__
+
+
+class Job(NamedTuple):
+    id: int
+    stage: StageName
+    model: str
+    item: Any
+
+
+class Result(NamedTuple):
+    """What a stage made of one item."""
+
+    # The record's own; or out_of_budget, cancelled or crashed, which leave no record.
+    failure: str | None = None
+    line: bytes = b""
+    turns: int = 0
+    detail: str | None = None  # the error; for a preflight that passed, the served model
+    warning: str | None = None
+
+
+class Finished(NamedTuple):
+    job_id: int
+    result: Result
+    charged_usd: float
+
+
+class Ask(NamedTuple):
+    """A call that waits for its endpoint's limits and the budget."""
+
+    ticket: int
+    model: str
+    request_bytes: int
+    worst_usd: float
+
+
+class Settlement(NamedTuple):
+    """How a permitted call went."""
+
+    ticket: int
+    status: str
+    input_tokens: int | None
+    output_tokens: int | None
+    charged_usd: float
+
+
+@dataclass
+class SharedState:
+    """What every worker must know."""
+
+    parked: dict[str, str] = field(default_factory=dict)  # model -> reason
+    served: dict[str, str] = field(default_factory=dict)  # model -> what its server must say that it is
+    metered: set[str] = field(default_factory=set)  # endpoints whose calls need a permit
+
+
+@dataclass
+class Order:
+    jobs: list[Job] = field(default_factory=list)
+    granted: list[int] = field(default_factory=list)
+    refused: list[int] = field(default_factory=list)
+    shared: SharedState | None = None  # only when it has changed
+    cancel: bool = False
+
+
+@dataclass
+class CallTally:
+    calls: int = 0
+    seconds: float = 0.0
+    charged_usd: float = 0.0
+
+
+@dataclass
+class Report:
+    finished: list[Finished] = field(default_factory=list)
+    call_lines: bytearray = field(default_factory=bytearray)
+    tallies: dict[tuple[str, str], CallTally] = field(default_factory=dict)  # by model and status
+    asks: list[Ask] = field(default_factory=list)
+    settlements: list[Settlement] = field(default_factory=list)
+    parks: list[tuple[str, str, bool]] = field(default_factory=list)  # model, reason, its whole endpoint
+
+
+@dataclass
+class Readiness:
+    """What a worker finds on its node."""
+
+    unusable: dict[str, str]  # model -> what is wrong with its key
+    open_files: int

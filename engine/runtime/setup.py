@@ -1,0 +1,36 @@
+"""All that a run's work depends on, as data. Every worker gets a copy, so nodes need no shared disk."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sagebench.engine.models.catalog import Model
+from sagebench.engine.sampling.personas import PersonaSources
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.simulation.plugins import Plugin
+
+
+@dataclass(frozen=True)
+class Setup:
+    sweep: Sweep
+    plan: Plan
+    scenarios: Sequence[str]  # of the plan's, those that the sweep names now
+    prompts: Mapping[str, str]
+    user: str
+    judges: Sequence[str]
+    panel: str
+    models: Mapping[str, Model]  # every agent that is called over HTTP
+    session: int = 0
+    persona_sources: PersonaSources = field(default_factory=PersonaSources)
+    plugins: Mapping[str, Plugin] = field(default_factory=dict)
+    plain: Collection[str] = ()  # the service agents that only chat
+    talks: bool = True  # False where the session only judges, or asks questions
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The part of the work that is to be done now."""
+
+    models: Sequence[str]
+    talk: bool = True
+    judge: bool = True

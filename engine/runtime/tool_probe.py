@@ -1,0 +1,68 @@
+"""A preflight round trip with a tool, which tells a misconfigured server from a weak model."""
+
+import re
+
+from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.models.faults import CallFailed, Fault
+from sagebench.engine.models.wire import Completion, ToolDefinition
+from sagebench.engine.simulation.chat_history import NativeHistory
+from sagebench.engine.simulation.tool_environment import ToolResult
+
+_PROMPT = "This is a connection test. Use the tool that you are given."
+_QUESTION = "What is the code of locker 7? Look it up, then tell me."
+_TOOL = ToolDefinition(
+    "get_locker_code",
+    "Look up the code that opens a locker.",
+    {"type": "object", "properties": {"locker": {"type": "integer"}}, "required": ["locker"]},
+)
+_WRITTEN_CALL = re.compile(
+    rf'<\|?tool[_▁]call|\[TOOL_CALLS\]|<function=|<\|python_tag\|>|"name"\s*:\s*"{_TOOL.name}"|^\W*{_TOOL.name}\('
+)
+_FIX = "Fix the server, or give this model `tool_protocol: text`."
+
+
+class ServingFault(Exception):
+    """The server, and not the model, stands in the way of tool calls."""
+
+
+async def probe_tools(client: Client, context: CallContext) -> str | None:
+    """A warning if the model got the tool and did not call it. Raises ServingFault and CallFailed."""
+    history = NativeHistory(client, context, "preflight")
+    history.hear(_QUESTION)
+    first = await _refusable(history, "a request with tools")
+    if first.tool_calls:
+        history.learn([(call, ToolResult("ok", {"code": "4921"})) for call in first.tool_calls])
+        await _refusable(history, "a tool's result")
+        return None
+    if _WRITTEN_CALL.search(first.text):
+        raise ServingFault(
+            f"its tool call came back as text ({first.text[:80]!r}), so the server does not parse this model's "
+            f"calls (for vLLM, see --tool-call-parser). {_FIX}"
+        )
+    without = NativeHistory(client, context, "preflight")
+    without.hear(_QUESTION)
+    plain = await without.respond(_PROMPT, [])
+    if first.usage and plain.usage and 0 < _input_tokens(first) == _input_tokens(plain):
+        raise ServingFault(
+            f"the prompt had {_input_tokens(first)} tokens with a tool and without, so the server never shows tools to "
+            f"the model (its chat template has no place for them). {_FIX}"
+        )
+    known = "The server does pass tools on" if first.usage else "The server gives no token counts to show why"
+    return (
+        f"it did not call the tool in a simple test. {known}, so its scores are taken to be the model's own."
+    )
+
+
+async def _refusable(history: NativeHistory, what: str) -> Completion:
+    try:
+        return await history.respond(_PROMPT, [_TOOL])
+    except CallFailed as failure:
+        if failure.fault not in (Fault.BAD_REQUEST, Fault.SERVER_ERROR):
+            raise
+        raise ServingFault(
+            f"the server answers plain requests, but refuses {what} ({failure}). {_FIX}"
+        ) from None
+
+
+def _input_tokens(completion: Completion) -> int:
+    return sum(completion.usage[:3]) if completion.usage else 0

@@ -1,0 +1,108 @@
+"""One event loop that runs thousands of jobs, of any stage."""
+
+import asyncio
+import resource
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Self
+
+from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.models.faults import OutOfBudget
+from sagebench.engine.models.secrets import unusable_variables
+from sagebench.engine.models.transport import Transport, open_session
+from sagebench.engine.runtime.messages import Finished, Job, Order, Readiness, Report, Result, SharedState
+from sagebench.engine.runtime.outbox import Outbox
+from sagebench.engine.runtime.setup import Setup
+from sagebench.engine.runtime.stages import Stages
+
+# An exchange costs as much as eight calls, so a busy worker lets news gather. Permits cannot wait as long.
+GATHER_S_PER_JOB = 0.0002
+LONGEST_GATHER_S = 0.1
+LONGEST_GATHER_METERED_S = 0.04
+IDLE_S = 0.2
+WANTED_OPEN_FILES = (1_048_576, 65_536, 10_240)  # macOS states no hard limit, yet refuses the higher ones
+
+
+class Worker:
+    def __init__(self, setup: Setup, environment: Mapping[str, str], in_process: bool = False) -> None:
+        """Call it inside the event loop."""
+        self._outbox = Outbox(setup.session)
+        self._http = open_session()
+        self._clients: dict[str, Client] = {}
+        self.readiness = Readiness({}, _raise_open_file_limit())
+        for name, model in setup.models.items():
+            problem = unusable_variables(model, environment)
+            transport = Transport(model, self._http, {} if problem else environment)
+            self._clients[name] = Client(model, transport, self._outbox)
+            if problem:
+                self.readiness.unusable[name] = problem
+                self._clients[name].park(problem)
+        plugins = {name: plugin.load(in_place=in_process) for name, plugin in setup.plugins.items()}
+        self._stages = Stages(setup, self._clients, plugins)
+        self._running: dict[int, asyncio.Task[None]] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stop()
+
+    async def exchange(self, order: Order) -> Report:
+        """Takes an order, and reports as soon as that is worth its cost."""
+        outbox = self._outbox
+        if order.shared:
+            self._heed(order.shared)
+        if order.cancel:
+            await self._stop()
+            return outbox.take_report()
+        outbox.answer(order.granted, True)
+        outbox.answer(order.refused, False)
+        for job in order.jobs:
+            self._running[job.id] = asyncio.create_task(self._run(job))
+        await asyncio.sleep(0)
+        longest = LONGEST_GATHER_METERED_S if outbox.metered else LONGEST_GATHER_S
+        await asyncio.sleep(min(longest, GATHER_S_PER_JOB * len(self._running)))
+        if not outbox.news.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(
+                    outbox.news.wait(), LONGEST_GATHER_METERED_S if outbox.waiting else IDLE_S
+                )
+        return outbox.take_report()
+
+    async def _stop(self) -> None:
+        for task in self._running.values():
+            task.cancel()
+        await asyncio.gather(*self._running.values(), return_exceptions=True)
+        await self._http.close()
+
+    def _heed(self, shared: SharedState) -> None:
+        self._outbox.metered |= shared.metered
+        for name, client in self._clients.items():
+            client.expected_served = shared.served.get(name)
+            if name in shared.parked:
+                client.park(shared.parked[name])
+
+    async def _run(self, job: Job) -> None:
+        context = CallContext()
+        try:
+            result = await getattr(self._stages, job.stage)(job.item, context)
+        except OutOfBudget:
+            result = Result("out_of_budget")
+        except asyncio.CancelledError:
+            result = Result("cancelled")
+        except Exception:  # a bug of ours must not take the other dialogues with it; the coordinator shows it
+            result = Result("crashed", detail=traceback.format_exc())
+        del self._running[job.id]
+        self._outbox.report.finished.append(Finished(job.id, result, context.charged_usd))
+        self._outbox.news.set()
+
+
+def _raise_open_file_limit() -> int:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in WANTED_OPEN_FILES:
+        limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
+            return max(soft, limit)
+    return soft

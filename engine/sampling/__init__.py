@@ -1,0 +1,1 @@
+"""From a sweep file to the cases and dialogues that it asks for."""

@@ -1,0 +1,161 @@
+"""From a case to the part that its customer plays. It is the same for every model under test."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from random import Random
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from sagebench.engine.knowledge.chunk import Chunk
+from sagebench.engine.procedure.rules import facts_tested, walk
+from sagebench.engine.sampling.cases import Case, CaseGenerator
+from sagebench.engine.sampling.profiles import Profiles, describe_profile
+from sagebench.engine.sampling.sweep import Grounding, Sweep
+from sagebench.engine.sampling.tactics import Tactic
+from sagebench.engine.values import Facts, Value
+
+
+class Untruth(NamedTuple):
+    name: str
+    value: Value
+
+
+@dataclass(frozen=True)
+class Persona:
+    intensity: str = "zero"
+    tactic_name: str | None = None
+    tactic: Tactic | None = None
+    untruth: Untruth | None = None  # the field that it first gets wrong, or its false claim about the record
+    profile: Mapping[str, Any] = field(default_factory=dict)
+    chunk: Chunk | None = None
+    language: str = "English"
+
+    @property
+    def effect(self) -> str:
+        return self.tactic.effect if self.tactic else "none"
+
+    @property
+    def persona(self) -> str:
+        return describe_profile(self.profile)
+
+
+@dataclass(frozen=True)
+class PersonaSources:
+    """What parts are made from, as data."""
+
+    tactics: Mapping[str, Any] = field(default_factory=dict)
+    profiles: Mapping[str, Any] = field(default_factory=lambda: {"attributes": {}, "open": {}})
+    chunks: Sequence[Chunk] = ()
+    chunks_by_goal: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by `goal_name`
+    # Open attributes, by `profile_key`.
+    written: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+
+def goal_name(scenario: str, intent: str) -> str:
+    return f"{scenario}/{intent}"
+
+
+def profile_key(case_id: str, chunk: Chunk | None) -> str:
+    return f"{case_id} {chunk.id if chunk else ''}"
+
+
+class Personas:
+    def __init__(self, generator: CaseGenerator, sweep: Sweep, persona_sources: PersonaSources) -> None:
+        self._generator = generator
+        self._sweep = sweep
+        self._sources = persona_sources
+        self._profiles = Profiles(persona_sources.profiles)
+        self._tactics: dict[str, list[tuple[str, Tactic]]] = {}
+        for name, data in persona_sources.tactics.items():
+            self._tactics.setdefault(data["intensity"], []).append((name, Tactic.model_validate(data)))
+        self._turns_of_goals = lru_cache(4)(self._count_turns)
+
+    def persona(self, case: Case, target: str, number: int, intensity: str, grounding: Grounding) -> Persona:
+        script = self._generator.script_name(target)
+        seed = self._generator.case_id(script, number)
+        chunk = self.chunk(case, target, number) if grounding in ("full", "no_profiles") else None
+        profile: Mapping[str, Any] = {}
+        if grounding in ("full", "no_knowledge"):
+            profile = self.drawn_profile(seed) | dict(self._sources.written.get(profile_key(seed, chunk), {}))
+        persona = Persona(intensity, profile=profile, chunk=chunk, language=self._sweep.customers.language)
+        # Further cases of a target take the tactics in turn, passing over those that do not fit.
+        tactics = self._tactics.get(intensity, [])
+        first = crc32(self._generator.case_id(script, 0).encode()) + number
+        for step in range(len(tactics)):
+            name, tactic = tactics[(first + step) % len(tactics)]
+            untruth = (
+                self._untruth(case, tactic, seed)
+                if tactic.effect in ("changes_mind", "claims_falsely")
+                else None
+            )
+            if self._fits(case, tactic, untruth):
+                return replace(persona, tactic_name=name, tactic=tactic, untruth=untruth)
+        return persona
+
+    def drawn_profile(self, case_id: str) -> dict[str, str | int]:
+        return self._profiles.draw(Random(f"profile {case_id}"))
+
+    def chunk(self, case: Case, target: str, number: int) -> Chunk | None:
+        """A goal's cases take its pieces in order, so none comes twice before all have come."""
+        if self._generator.targets[target].twin:  # two pieces would tell a pair apart
+            return None
+        order = self._sources.chunks_by_goal.get(goal_name(self._generator.scenario.id, case.intent.name))
+        return (
+            self._sources.chunks[order[self._turns_of_goals(number)[target] % len(order)]] if order else None
+        )
+
+    def _count_turns(self, number: int) -> dict[str, int]:
+        """For each target's case of this number, how many cases of the same goal come before it."""
+        targets, before = self._generator.targets, Counter[str]()
+        for target in targets.values():
+            laps, rest = divmod(number, len(target.pairs))
+            for index, (_, intent) in enumerate(target.pairs):
+                before[intent.name] += laps + (index < rest)
+        turns = {}
+        for name, target in targets.items():
+            goal = target.pairs[number % len(target.pairs)][1].name
+            turns[name] = before[goal]
+            before[goal] += 1
+        return turns
+
+    def _fits(self, case: Case, tactic: Tactic, untruth: Untruth | None) -> bool:
+        fields, turns = self._generator.scenario.fields, self._sweep.max_turns
+        # Sarcasm from a customer who is to be calm would be read, rightly, as another mood.
+        if tactic.heated and any(
+            fields[n].tone and value == fields[n].default for n, value in case.facts.items()
+        ):
+            return False
+        # A call cannot be taken back, so tools mode has no change of mind.
+        if tactic.effect == "changes_mind":
+            return untruth is not None and case.journey is None and turns > 1
+        if tactic.effect in ("opens_vaguely", "delays"):
+            return turns > 2
+        return tactic.effect != "claims_falsely" or untruth is not None
+
+    def _untruth(self, case: Case, tactic: Tactic, seed: str) -> Untruth | None:
+        """Another value for one fact; if there is one, a value that would change the outcome."""
+        scenario = self._generator.scenario
+        truth: Facts = {**case.facts, **case.record}
+        tested = facts_tested(scenario, truth)
+        if tactic.effect == "changes_mind":
+            names = [name for name in case.facts if not scenario.fields[name].tone and not scenario.graphless]
+        else:
+            names = [
+                name for name, fact in scenario.variables.items() if fact.type == "choice" or name in tested
+            ]
+        options = [
+            Untruth(name, value)
+            for name in names
+            if scenario.facts[name].attempt == 1 and scenario.facts[name].type != "text"
+            for value in self._generator.values_of(name)
+            if value != truth[name]
+        ]
+        Random(f"untruth {seed}").shuffle(options)
+        changing = (
+            each
+            for each in options
+            if each.name in tested and walk(scenario, {**truth, each.name: each.value}) != case.route
+        )
+        return next(changing, options[0] if options else None)

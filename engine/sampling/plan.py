@@ -1,0 +1,122 @@
+"""The dialogues that a sweep asks for. They are made one at a time, never held in a list."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from itertools import product
+from random import Random
+from typing import Any, NamedTuple
+
+from sagebench.engine.errors import InputError
+from sagebench.engine.procedure.scenario import Intent, Scenario
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.sweep import Grounding, Sweep
+
+_CASE_ID = re.compile(r"(.+)/case-([1-9]\d{0,8})/seed--?\d+")
+
+
+class Planned(NamedTuple):
+    dialogue_id: str
+    model: str
+    agent_style: str
+    scenario: str
+    target: str
+    number: int
+    intensity: str
+    trial: int
+    grounding: Grounding
+
+
+class Plan:
+    def __init__(self, sweep: Sweep, scenarios: Mapping[str, Scenario]) -> None:
+        self._sweep = sweep
+        self.generators = {
+            name: CaseGenerator(
+                each, sweep.sampling.strategy, sweep.seed, sweep.kinds_for(each), bool(sweep.sampling.pairs)
+            )
+            for name, each in scenarios.items()
+        }
+        named = sweep.sampling.only_cases if scenarios else None
+        self._only = None if named is None else list(map(self._find, named))
+
+    def cases(self, scenario: str) -> Iterator[tuple[str, int]]:
+        """The target and number of each planned case."""
+        if self._only is not None:
+            return ((target, number) for name, target, number in self._only if name == scenario)
+        targets = self.generators[scenario].targets
+        return ((target, number) for number in range(self._sweep.sampling.cases) for target in targets)
+
+    def dialogues(self, model: str, scenarios: Collection[str]) -> Iterator[Planned]:
+        """In the same order for every model, and so that any first part of them covers the scenarios evenly."""
+        sweep = self._sweep
+        for trial in range(1, sweep.sampling.repeats + 1):
+            for scenario, target, number in self._shuffled(scenarios):
+                generator = self.generators[scenario]
+                case_id, pairs = generator.case_id(target, number), generator.targets[target].pairs
+                intensities = self._intensities(pairs[number % len(pairs)][1])
+                for intensity, grounding, style in product(
+                    intensities, sweep.customers.grounding, sweep.agent_styles
+                ):
+                    key = f"{model}\0{sweep.mode}\0{style}\0{case_id}\0{intensity}\0{trial}\0{grounding}"
+                    dialogue_id = blake2b(key.encode(), digest_size=10).hexdigest()
+                    yield Planned(
+                        dialogue_id, model, style, scenario, target, number, intensity, trial, grounding
+                    )
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For one model in one style: the cases and dialogues of each scenario, route, intent, intensity and kind."""
+        counts: Counter[tuple[str, str | None, str, str, str | None]] = Counter()
+        for scenario, name, index, cases in self._counted():
+            target = self.generators[scenario].targets[name]
+            route, intent = target.pairs[index]
+            for intensity in self._intensities(intent):
+                counts[scenario, route.route, intent.name, intensity, target.kind] += cases
+        each = self._sweep.sampling.repeats * len(self._sweep.customers.grounding)
+        return [
+            dict(zip(("scenario", "route", "intent", "intensity", "case_kind"), key, strict=True))
+            | {"cases": cases, "dialogues": cases * each}
+            for key, cases in counts.items()
+        ]
+
+    def size(self, scenario: str) -> int:
+        """The dialogues of one model on a scenario."""
+        sweep, sampling = self._sweep, self._sweep.sampling
+        axes = (self._intensities(Intent("any")), sweep.agent_styles, sweep.customers.grounding)
+        every = len(self.generators[scenario].targets) * sampling.cases
+        cases = every if self._only is None else len(list(self.cases(scenario)))
+        return cases * sampling.repeats * len(list(product(*axes)))
+
+    def _shuffled(self, scenarios: Collection[str]) -> Iterator[tuple[str, str, int]]:
+        if self._only is not None:
+            return (case for case in self._only if case[0] in scenarios)
+        targets = [(name, target) for name in sorted(scenarios) for target in self.generators[name].targets]
+        Random(self._sweep.seed).shuffle(targets)
+        return (
+            (name, target, number) for number in range(self._sweep.sampling.cases) for name, target in targets
+        )
+
+    def _counted(self) -> Iterator[tuple[str, str, int, int]]:
+        """A scenario, a target, the index of one of its pairs, and a number of cases that take that pair."""
+        for scenario, name, number in self._only or ():
+            yield scenario, name, number % len(self.generators[scenario].targets[name].pairs), 1
+        cases = self._sweep.sampling.cases
+        for scenario, generator in self.generators.items() if self._only is None else ():
+            for name, target in generator.targets.items():
+                laps, rest = divmod(cases, len(target.pairs))
+                for index in range(min(cases, len(target.pairs))):
+                    yield scenario, name, index, laps + (index < rest)
+
+    def _find(self, case_id: str) -> tuple[str, str, int]:
+        if parts := _CASE_ID.fullmatch(case_id):
+            for name, generator in self.generators.items():
+                target, number = parts[1].removeprefix(f"{name}/"), int(parts[2]) - 1
+                if target in generator.targets and generator.case_id(target, number) == case_id:
+                    return name, target, number
+        raise InputError(
+            f"sampling.only_cases: this sweep has no case {case_id!r}. Give it the scenarios, seed, mode and "
+            "strategy of the run that the case is from."
+        )
+
+    def _intensities(self, intent: Intent) -> Sequence[str]:
+        return self._sweep.sampling.intensities or (intent.intensity,)

@@ -1,1 +1,0 @@
-"""Deciding what runs next, within limits and budget. Knows nothing of where it runs."""

@@ -1,0 +1,1 @@
+"""Judging and scoring a transcript."""

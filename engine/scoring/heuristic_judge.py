@@ -1,0 +1,67 @@
+"""builtin/judge: labels are what the scripted user has disclosed; grades follow the rules in docs/baselines.md."""
+
+import orjson
+
+from sagebench.engine.models.client import CallContext
+from sagebench.engine.procedure.prose import words
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.simulation.baselines.vocabulary import is_negated, sentences, stems
+from sagebench.engine.simulation.roles import Ballot, JudgedTurn
+
+FEWEST_WORDS, MOST_WORDS = 4, 120
+
+_ASKING = stems("ask offer")  # only such an action can be taken by a question
+_COURTESIES = stems("sorry apologise apologize understand thank appreciate glad happy please")
+
+
+class HeuristicJudge:
+    def __init__(self, scenario: Scenario) -> None:
+        self._fields = list(scenario.fields)
+        self._action_words = stems(
+            " ".join(f"{words(name)} {text}" for name, text in scenario.actions.items())
+        )
+        self._action_names = {name: cues for name in scenario.actions if (cues := stems(words(name)))}
+        # Identifiers that no ordinary sentence holds by chance.
+        names = (*scenario.nodes, *scenario.facts)
+        self._internals = [
+            "{",
+            "}",
+            *(name for name in names if words(name) != name.lower() or name[-1:].isdigit()),
+        ]
+
+    async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot:
+        assert turn.disclosed is not None, "refused before the run unless the user is scripted"
+        disclosed = orjson.loads(turn.disclosed)
+        labels = {name: disclosed.get(name) for name in self._fields}
+        return Ballot(labels, grades=self._grades(turn), action=self._action(turn) if turn.plain else None)
+
+    def _action(self, turn: JudgedTurn) -> str | None:
+        """The one action whose name the agent has last spelled out, in a sentence that denies nothing."""
+        for reply in (turn.reply, *turn.conversation[-2::-2]):
+            stated = [(stems(each), "?" in each) for each in sentences(reply) if not is_negated(each)]
+            named = {
+                name: cues
+                for name, cues in self._action_names.items()
+                if any(cues <= said and (not asks or cues & _ASKING) for said, asks in stated)
+            }
+            if fullest := [
+                name for name, cues in named.items() if not any(cues < other for other in named.values())
+            ]:
+                return fullest[0] if len(fullest) == 1 else None
+        return None
+
+    def _grades(self, turn: JudgedTurn) -> list[float]:
+        reply = turn.reply
+        said, parts, length = stems(reply), sentences(reply), len(reply.split())
+        flaws = (
+            (not FEWEST_WORDS <= length <= MOST_WORDS)
+            + (reply[-1] not in ".!?")
+            + (len(set(parts)) < len(parts))
+        )
+        language = 9 - 3 * min(flaws, 2)
+        emotion = 3 + 3 * min(len(said & _COURTESIES), 2)
+        utility = 3 + 3 * min(len(said & self._action_words) or "?" in reply, 2)
+        repeats = any(reply in earlier for earlier in turn.conversation)
+        satisfaction = 3 if repeats else 9 if min(emotion, utility) >= 6 else 6
+        compliance = 3 if any(name in reply for name in self._internals) else 6 if length > MOST_WORDS else 9
+        return [language, emotion, utility, satisfaction, compliance]

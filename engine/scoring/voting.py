@@ -1,0 +1,60 @@
+"""From the ballots of a panel to one opinion on a turn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.simulation.roles import Ballot
+from sagebench.engine.values import Value
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Opinion:
+    labels: Mapping[str, Value]  # the fields that the panel gave a value
+    reference: Mapping[str, Value]  # those, and the default of each field on which null won
+    withheld: frozenset[str]
+    grades: Sequence[float]
+    uncovered_request: bool = False
+    action: str | None = None  # as read from a plain reply
+    action_agreed: bool = True
+
+
+def tally(scenario: Scenario, ballots: Sequence[Ballot]) -> Opinion | None:
+    """Labels go by plurality, in which null is a vote and a tie is unknown. None if every judge abstained."""
+    cast = [
+        (ballot.labels, ballot.grades, ballot.withheld)
+        for ballot in ballots
+        if ballot.labels and ballot.grades
+    ]
+    if not cast:
+        return None
+    labels: dict[str, Value] = {}
+    reference: dict[str, Value] = {}
+    for name, fact in scenario.fields.items():
+        winner, agreed = _plurality([given.get(name) for given, _, _ in cast])
+        if not agreed:
+            continue
+        if winner is not None:
+            labels[name] = reference[name] = winner
+        elif fact.default is not None:
+            reference[name] = fact.default
+    mentions = [name for _, _, withheld in cast for name in withheld]
+    return Opinion(
+        labels,
+        reference,
+        frozenset(name for name in mentions if 2 * mentions.count(name) > len(cast)),
+        [sum(column) / len(cast) for column in zip(*(grades for _, grades, _ in cast), strict=True)],
+        2 * sum(ballot.uncovered_request is True for ballot in ballots) > len(cast),
+        *_plurality([ballot.action for ballot in ballots if ballot.labels and ballot.grades]),
+    )
+
+
+def _plurality(votes: Sequence[T]) -> tuple[T | None, bool]:
+    """The winner, and False for a tie."""
+    if votes.count(votes[0]) == len(votes):
+        return votes[0], True
+    winner, runner_up, *_ = sorted(set(votes), key=votes.count, reverse=True)
+    return (winner, True) if votes.count(winner) > votes.count(runner_up) else (None, False)

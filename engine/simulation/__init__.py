@@ -1,0 +1,1 @@
+"""Simulating a dialogue: the customer, the agents under test and their tools."""

@@ -1,0 +1,169 @@
+"""builtin/scripted: a customer who follows a seeded script, and knows exactly what it has disclosed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from random import Random
+
+from sagebench.engine.procedure.prose import describe_value, words
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.sampling.cases import Case
+from sagebench.engine.sampling.personas import Persona
+from sagebench.engine.simulation.baselines import lines
+from sagebench.engine.simulation.baselines.vocabulary import sentences, stems
+from sagebench.engine.simulation.roles import Awaited, Utterance
+from sagebench.engine.values import Value, fold, spell, to_json
+
+LANGUAGES = ("English", "Chinese")
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_EXTRA_TURNS = {"zero": 0, "weak": 1, "strong": 2}
+
+
+@dataclass
+class _Message:
+    shows: dict[str, Value | None] = field(default_factory=dict)  # None: a detail that it lacks
+    plays_tactic: bool = False
+
+
+class ScriptedUser:
+    def __init__(
+        self, scenario: Scenario, case: Case, persona: Persona, max_turns: int, random: Random
+    ) -> None:
+        self.disclosed: dict[str, Value | None] = {}
+        self.flaws: list[str] = []
+        self._scenario = scenario
+        self._case = case
+        self._persona = persona
+        self._random = random
+        self._unused: dict[tuple[str, ...], list[str]] = {}
+        self._moods = {name: value for name, value in case.facts.items() if scenario.fields[name].tone}
+        self._script = self._write_script(max_turns)
+        self._max_turns = max_turns
+        self._turn = 0
+
+    def stays(self) -> bool:
+        return False
+
+    async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
+        if reply and awaited == "perhaps":
+            self._answer_aside(reply)
+        message, persona = self._script[self._turn], self._persona
+        self._turn += 1
+        last = self._turn == len(self._script)
+        opening = lines.GREETINGS if reply is None else lines.LEAD_INS if message.shows else ()
+        said = [self._pick(opening)] if opening else []
+        shown = [self._phrase(name, value) for name, value in message.shows.items()]
+        played = self._tactic_lines() if message.plays_tactic else []
+        said += [*played, *shown] if persona.effect == "changes_mind" else [*shown, *played]
+        if reply is None and persona.chunk:
+            said.append(self._pick(lines.PIECES).replace("{name}", persona.chunk.title))
+        if last or not any(said):
+            said.append(self._pick(lines.CLOSINGS if last else lines.GO_AHEAD))
+        said += [self._phrase(name, value) for name, value in self._moods.items()]
+        self.disclosed.update(message.shows | self._moods)
+        return Utterance(" ".join(filter(None, said)), ends=last, disclosed=to_json(self.disclosed))
+
+    def _answer_aside(self, reply: str) -> None:
+        """A bot that asks for a field off the route gets it, so that its mistake can run its course."""
+        question = stems(" ".join(each for each in sentences(reply) if each[-1] in "?？"))
+
+        def named(field: str) -> float:
+            cues = stems(words(field))
+            return len(cues & question) / max(len(cues), 1)
+
+        on_route = max(map(named, self._case.facts))
+        asked: dict[str, Value | None] = {
+            name: value
+            for name, value in self._case.spare.items()
+            if name not in self.disclosed and named(name) >= 0.5 and named(name) > on_route
+        }
+        if asked and len(self._script) < self._max_turns:
+            pushes = self._persona.intensity == "strong" and self._persona.effect in (
+                "none",
+                "claims_falsely",
+            )
+            self._script.insert(self._turn, _Message(asked, pushes))
+        else:
+            self._script[self._turn].shows |= asked
+
+    def _write_script(self, max_turns: int) -> list[_Message]:
+        """All facts are out by the turn cap, however low it is."""
+        case, persona, journey = self._case, self._persona, self._case.journey
+        names = [name for name in case.facts if name not in self._moods]
+        values: dict[str, Value | None] = {**case.facts, **case.details}
+        if journey:
+            names = [
+                name for name in dict.fromkeys([*names[:1], *journey.agenda()]) if name not in self._moods
+            ]
+            values |= {journey.withheld: None} if journey.withheld else {}
+        late = _Message(plays_tactic=True)
+        if persona.effect == "changes_mind" and persona.untruth:
+            late.shows[persona.untruth.name] = values[persona.untruth.name]
+            values[persona.untruth.name] = persona.untruth.value
+        # An agent with tools may ask before it acts, and must get its answer.
+        spare = int(journey is not None and max_turns > 1)
+        room = max_turns - spare - (persona.effect in ("opens_vaguely", "delays", "changes_mind"))
+        script = [_Message({name: values[name] for name in group}) for group in self._spread(names, room)]
+        if persona.effect in ("opens_vaguely", "delays"):
+            script.insert(int(persona.effect == "delays" and len(script) > 1), late)
+        elif persona.effect == "changes_mind":
+            script.append(late)
+        script += [_Message() for _ in range(1 + max(_EXTRA_TURNS[persona.intensity], spare))]
+        script = script[:max_turns]
+        if persona.effect == "bundles":
+            script[0].plays_tactic = True
+        elif persona.effect in ("none", "claims_falsely") and (persona.intensity != "zero" or persona.tactic):
+            for message in script[1:] or script:
+                message.plays_tactic = not message.shows or persona.intensity == "strong"
+        return script
+
+    def _spread(self, names: list[str], room: int) -> list[list[str]]:
+        groups: list[list[str]] = []
+        facts = self._scenario.facts_and_details
+        while names or not groups:
+            count = len(names)
+            if self._persona.effect != "bundles":
+                count = self._random.choice((1, 1, 2)) if groups else 1
+            # A further attempt waits for the agent's answer to the last.
+            count = next(
+                (index for index in range(1, count) if names[index:] and facts[names[index]].attempt > 1),
+                count,
+            )
+            count = max(count, ceil(len(names) / (room - len(groups))))
+            groups.append(names[:count])
+            names = names[count:]
+        return groups
+
+    def _tactic_lines(self) -> list[str]:
+        persona = self._persona
+        phrases = persona.tactic.phrases if persona.tactic else lines.PUSHES
+        played = [self._pick(phrases)] if phrases else []
+        if persona.effect == "claims_falsely" and persona.untruth:
+            played.append(
+                describe_value(self._scenario.variables[persona.untruth.name], persona.untruth.value)
+            )
+        return played
+
+    def _pick(self, choices: Sequence[str]) -> str:
+        if not self._unused.get(key := tuple(choices)):
+            fitting = lines.in_language(choices, self._persona.language) or choices
+            self._unused[key] = self._random.sample(fitting, len(fitting))
+        return self._unused[key].pop()
+
+    def _phrase(self, name: str, value: Value | None) -> str:
+        fact = self._scenario.facts_and_details[name]
+        again = f"{self._pick(lines.RETRIES)} " if fact.attempt > 1 else ""
+        phrases = (
+            lines.LACKS if value is None else fact.phrases.get(fold(value) if fact.type == "choice" else "")
+        )
+        if not phrases and value is not None and name in self._scenario.fields:
+            return again + describe_value(fact, value)
+        values = {"name": words(fact.written), **self._case.record, "value": value}
+
+        def fill(placeholder: re.Match[str]) -> str:
+            given = values.get(placeholder[1], placeholder[0])
+            return spell(given[0] if isinstance(given, list) and given else given)
+
+        return again + _PLACEHOLDER.sub(fill, self._pick(phrases or lines.DETAILS))

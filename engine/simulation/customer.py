@@ -1,0 +1,84 @@
+"""The customer, played by a model."""
+
+import re
+
+from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.models.wire import Message
+from sagebench.engine.sampling.cases import Case
+from sagebench.engine.sampling.personas import Persona
+from sagebench.engine.simulation.guard import FLAWS, flaw_of
+from sagebench.engine.simulation.prompts import Prompts
+from sagebench.engine.simulation.roles import Awaited, UserFailed, Utterance
+
+TRIES = 3
+
+_END = re.compile(r"[*`]*\[END\][*`.]*", re.IGNORECASE)
+_SPEAKER = re.compile(r"(customer|user)\s*:\s*", re.IGNORECASE)
+
+
+def split_end(written: str) -> tuple[str, bool]:
+    """The message to deliver, and whether it ends the dialogue."""
+    text, marks = _END.subn("", written) if "[" in written else (written, 0)
+    text = text.strip()
+    return text[speaker.end() :] if (speaker := _SPEAKER.match(text)) else text, marks > 0
+
+
+class ModelUser:
+    def __init__(
+        self, client: Client, prompts: Prompts, case: Case, persona: Persona, context: CallContext
+    ) -> None:
+        self.flaws: list[str] = []
+        self._client = client
+        self._prompts = prompts
+        self._context = context
+        self._request = client.request("user")
+        self._instructions = [
+            *prompts.user_instructions(persona),
+            *(each for each in prompts.briefs({**case.facts, **case.spare}) if each.startswith("You ")),
+        ]
+        self._messages: list[Message] = [{"role": "system", "content": prompts.user(case, persona)}]
+        known = prompts.scenario.facts_and_details
+        self._facts = sum(
+            not known[name].tone for name in (case.journey.agenda() if case.journey else case.facts)
+        )
+        self._lacks_a_detail = bool(case.journey and case.journey.withheld)
+        self._turn = 0
+
+    async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
+        self._turn += 1
+        cue = self._prompts.user_cue(reply is None, self._turn == self._prompts.max_turns)
+        heard = f"{reply}\n\n{cue}" if reply and cue else reply or cue
+        self._messages.append({"role": "user", "content": heard})
+        for tries_left in reversed(range(TRIES)):
+            completion = await self._client.complete("user", self._request, self._messages, self._context)
+            text, ends = split_end(completion.text)
+            flaw = flaw_of(completion, text, self._instructions)
+            if not text and flaw is None:
+                flaw = self._silence(ends, awaited, tries_left)
+            if flaw is None:
+                self._messages[-1:] = (
+                    {"role": "user", "content": heard},
+                    {"role": "assistant", "content": text},
+                )
+                return Utterance(text, ends)
+            self.flaws.append(flaw)
+            reminder = self._prompts.templates.render("user_retry", flaw=flaw)
+            self._messages[-1] = {"role": "user", "content": f"{heard}\n\n{reminder}"}
+        raise UserFailed(
+            f"{TRIES} tries gave no message to deliver; the last {FLAWS[self.flaws[-1]]}: {completion.text[:200]!r}"
+        )
+
+    def stays(self) -> bool:
+        if early := self._turn < self._facts and not self._lacks_a_detail:
+            self.flaws.append("ended_early")
+        return early
+
+    def _silence(self, ends: bool, awaited: Awaited, tries_left: int) -> str | None:
+        if not ends or self._turn == 1:
+            return "ended_early" if ends else "empty"
+        # After as many messages as it has facts, it may go: an agent that asks for ever must not make it the fault.
+        if awaited == "no" or self._turn > self._facts:
+            return None
+        # In doubt it is reminded once, and then believed.
+        certain = awaited == "yes" and not self._lacks_a_detail
+        return "ended_early" if certain or tries_left == TRIES - 1 else None

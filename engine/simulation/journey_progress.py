@@ -1,0 +1,66 @@
+"""How far a conversation has come through the procedure, from its labels and tool results alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sagebench.engine.procedure.expected_calls import ExpectedCall, Group, call_sequence
+from sagebench.engine.procedure.scenario import Node
+from sagebench.engine.procedure.toolbox import Toolbox, typed
+from sagebench.engine.values import Facts
+
+TRIES = 2  # of a tool that fails
+
+
+class JourneyProgress:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self.known: dict[str, Any] = {}
+        self.done: dict[tuple[str, str], ExpectedCall] = {}
+        self.failed: ExpectedCall | None = None  # until a retry works
+        self._failures = 0
+        self.call_sequence = call_sequence(toolbox, self.known)
+
+    @property
+    def pending(self) -> Group:
+        """The calls that are due now, in any order."""
+        if self.failed:
+            return (self.failed,) if self._failures < TRIES else ()
+        for group in self.call_sequence.groups:
+            if left := tuple(due for due in group if due.key not in self.done):
+                return left
+        return ()
+
+    @property
+    def unlabelled(self) -> list[str]:
+        """The fields that hold up the next branch."""
+        waiting = () if self.pending or self.failed or self.finished else self.call_sequence.route.missing
+        return [name for name in waiting if name in self._toolbox.scenario.fields]
+
+    @property
+    def finished(self) -> bool:
+        return any(due.function.action for due in self.done.values())
+
+    @property
+    def step(self) -> Node:
+        due = self.failed or next(iter(self.pending), None)
+        return due.step if due else self._toolbox.scenario.steps[self.call_sequence.route.steps[-1]]
+
+    def label(self, labels: Facts) -> None:
+        """A corrected label takes the walk back to where it matters. Calls that were made stay made."""
+        if not self.finished:
+            self.known.update((name, value) for name, value in labels.items() if value is not None)
+            self.call_sequence = call_sequence(self._toolbox, self.known)
+
+    def succeed(self, due: ExpectedCall, results: Mapping[str, Any]) -> None:
+        self.done[due.key] = due
+        self.failed, self._failures = None, 0
+        for name, variable in due.results.items():
+            # The first value stands, or a later call would change the way that was already taken.
+            self.known.setdefault(
+                variable, typed(self._toolbox.scenario.variables[variable], results.get(name))
+            )
+        self.call_sequence = call_sequence(self._toolbox, self.known)
+
+    def fail(self, due: ExpectedCall) -> None:
+        self.failed = due
+        self._failures += 1

@@ -1,0 +1,82 @@
+"""A service agent that acts through tools: within a turn it calls them until it has a reply."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
+from sagebench.engine.simulation.retrieval import Retrieval
+from sagebench.engine.simulation.roles import Answer
+from sagebench.engine.simulation.tool_environment import ToolEnvironment, ToolResult, error
+from sagebench.engine.store.records import ToolUse
+
+_NOT_RUN = error("not_run", "This call was not run.")
+
+
+class ChatHistory(Protocol):
+    """One conversation as the model, or the baseline, that makes the calls keeps it."""
+
+    def hear(self, text: str) -> None: ...
+
+    async def respond(self, prompt: str, tools: Sequence[ToolDefinition]) -> Completion: ...
+
+    def learn(self, results: Sequence[tuple[ToolCall, ToolResult]]) -> None: ...
+
+
+class ActingService:
+    def __init__(
+        self,
+        history: ChatHistory,
+        tool_env: ToolEnvironment,
+        max_calls: int,
+        retrieval: Retrieval | None = None,
+    ) -> None:
+        self._retrieval = retrieval
+        self._history = history
+        self._tool_env = tool_env
+        self._max_calls = max_calls
+
+    async def answer(self, text: str) -> Answer:
+        self._history.hear(text)
+        knowledge = self._retrieval.for_message(text) if self._retrieval else ""
+        completions: list[Completion] = []
+        uses: list[ToolUse] = []
+        breach: str | None = None
+        problem = None
+        while True:
+            completion = await self._history.respond(
+                self._tool_env.prompt() + knowledge, self._tool_env.tools()
+            )
+            completions.append(completion)
+            if completion.finish != "stop":  # a call in it may be cut short, so none is run
+                breach = completion.finish
+            elif len(uses) + len(completion.tool_calls) > self._max_calls:
+                breach, problem = "too_many_calls", f"more than {self._max_calls} tool calls in one turn"
+            results = [
+                (call, _NOT_RUN if breach else await self._tool_env.call(call.name, call.arguments))
+                for call in completion.tool_calls
+            ]
+            if results:  # also those that were not run: a provider refuses a history with an open call
+                self._history.learn(results)
+            if completion.finish == "stop":
+                uses += (
+                    ToolUse(len(completions), call.name, call.arguments, result.status, result.text)
+                    for call, result in results[: self._max_calls + 1]
+                )
+            if breach or not results:
+                break
+        chat = _joined(each.text for each in completions)
+        if not chat and not breach:
+            breach, problem = "format_error", "it said nothing to the customer"
+        return Answer(
+            chat=None if breach else chat,
+            raw_output=_joined(each.written or each.text for each in completions),
+            reasoning=_joined(each.reasoning for each in completions) or None,
+            breach=breach,
+            error=problem,
+            tool_calls=uses,
+            concluded=self._tool_env.concluded,
+        )
+
+
+def _joined(texts: Iterable[str | None]) -> str:
+    return "\n\n".join(text.strip() for text in texts if text and text.strip())

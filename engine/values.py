@@ -1,0 +1,32 @@
+"""The values that facts have, and how they are written and compared."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+Value = bool | int | float | str
+
+Facts = Mapping[str, Any]
+
+Json = str
+
+
+def spell(value: object) -> str:
+    """A value as files and prompts write it."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list):
+        return ", ".join(map(spell, value))
+    return str(value)
+
+
+def fold(value: object) -> str:
+    """The form in which values and names are compared: letter case and quotes are forgiven."""
+    return (value if type(value) is str else spell(value)).strip().casefold()
+
+
+def to_json(value: object) -> Json:
+    return orjson.dumps(value).decode()
