@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TREE := build/tree
 
-.PHONY: install dev browser demo test test-live lint format schema bench rivals submit constraints clean
+.PHONY: install dev browser demo test test-slow test-live lint format schema bench rivals submit constraints clean
 
 install: $(VENV)/.installed
 dev: $(VENV)/.dev
@@ -30,11 +30,16 @@ browser: dev
 	  || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
 	  || $(BIN)/playwright install chromium
 
-# Much of the suite waits for Ray and for rate limits, so three processes suit two cores. It starts the command
-# hundreds of times, which under PYTHONDONTWRITEBYTECODE would compile the source each time.
+# Some tests wait for Ray or a browser, so three processes suit two cores. Under PYTHONDONTWRITEBYTECODE, each of
+# them and each command that they start would compile the source again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
+
 test: dev browser
-	$(BIN)/python -m compileall -q app analysis cluster engine scenarios
-	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# The long repetitions and walk-throughs, and the second pass on Ray of tests marked `also_on_ray`.
+test-slow: dev browser
+	$(PYTEST) -m slow $(ARGS)
 
 # make test-live LIVE_URL=http://127.0.0.1:8080/v1 LIVE_MODEL=name [LIVE_KEY_ENV=VARIABLE] [LIVE_MAX_TOKENS=300]
 test-live: dev

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from sagebench.analysis.output import fetch, records
-from sagebench.engine.scoring.bugs.grading import Conversation, Turn
+from sagebench.engine.scoring.bugs.grading import GradedDialogue, Turn
 
 _COVERAGE = """
 SELECT
@@ -27,10 +27,10 @@ SELECT
     dialogue_id, session, data ->> 'about' AS about, record, piece_id,
     [
         {
-            number: e.turn, user_text: e.user_text, reply_text: e.reply_text,
-            tool_results: [u.tool || ': ' || u.result FOR u IN coalesce(e.tool_calls, [])]
+            number: t.turn, user_text: t.user_text, reply_text: t.reply_text,
+            tool_results: [u.tool || ': ' || u.result FOR u IN t.tool_calls]
         }
-        FOR e IN exchanges IF NOT e.format_error
+        FOR t IN internal.turns_of(messages) IF NOT t.format_error
     ] AS turns
 FROM internal.stored_dialogues
 SEMI JOIN internal.replies USING (dialogue_id, session)
@@ -72,10 +72,10 @@ def replies(connection: duckdb.DuckDBPyConnection) -> list[tuple[str, int, int]]
     return [(dialogue_id, session, turn) for dialogue_id, session, turn in rows]
 
 
-def conversations(connection: duckdb.DuckDBPyConnection) -> Iterator[Conversation]:
+def conversations(connection: duckdb.DuckDBPyConnection) -> Iterator[GradedDialogue]:
     """They are read as they are needed, so the connection must run nothing else meanwhile."""
     for dialogue_id, session, about, record, piece_id, turns in fetch(connection, _CONVERSATIONS).rows:
-        yield Conversation(dialogue_id, session, about, record, piece_id, [Turn(**turn) for turn in turns])
+        yield GradedDialogue(dialogue_id, session, about, record, piece_id, [Turn(**turn) for turn in turns])
 
 
 def bugs_with_links(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:

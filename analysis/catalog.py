@@ -1,13 +1,17 @@
 """The SQL files in views/, and the order in which they must be run.
 
 A file is named after the one object that it creates. Those in the schema `internal` serve the others, and
-may change between versions.
+may change between versions. `$other_scores` stands for the columns of `Scores` that a file does not name, so a
+new scorer's column reaches the view `dialogues` without any change here.
 """
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
+
+from sagebench.engine.store.records import Scores, column_types
 
 _USES = re.compile(r"\binternal\.\w+|(?:(?<=FROM )|(?<=JOIN ))\w+")
 _COMMENT = re.compile(r"--.*")
@@ -16,7 +20,7 @@ _COMMENT = re.compile(r"--.*")
 @cache
 def view_statements() -> dict[str, str]:
     files = sorted(Path(__file__).with_name("views").glob("*.sql"))
-    return {file.stem: file.read_text(encoding="utf-8") for file in files}
+    return {file.stem: _with_scores(file.read_text(encoding="utf-8")) for file in files}
 
 
 def with_dependencies(names: Iterable[str], sources: Mapping[str, str]) -> list[str]:
@@ -36,3 +40,13 @@ def with_dependencies(names: Iterable[str], sources: Mapping[str, str]) -> list[
     for name in names:
         add(name)
     return list(ordered.values())
+
+
+def _with_scores(sql: str) -> str:
+    named, types = set(re.findall(r"\w+", sql)), column_types("verdicts")
+    others = (
+        each.name
+        for each in fields(Scores)
+        if each.name not in named and not isinstance(types[each.name], list)
+    )
+    return sql.replace(" $other_scores", "".join(f", {name}" for name in others))

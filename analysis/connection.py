@@ -43,18 +43,18 @@ def open_run(
     if not runs:
         raise InputError("Name at least one run to open.")
     chosen = resolve_weights(weights or {})
-    with ExitStack() as held:
-        snapshots = {run: held.enter_context(RunFolder(run).snapshot()) for run in runs}
+    with ExitStack() as stack:
+        snapshots = {run: stack.enter_context(RunFolder(run).snapshot()) for run in runs}
         sources = [OpenRun(run, each, _panel(run, each, panel)) for run, each in snapshots.items()]
         statements = source_statements(sources, chosen) | score_macros(chosen)
-        connection = _connect(held.enter_context(tempfile.TemporaryDirectory(prefix="sagebench-")))
+        connection = _connect(stack.enter_context(tempfile.TemporaryDirectory(prefix="sagebench-")))
         wanted = _mentioned([*statements, *view_statements()], needed_by)
         try:
             for statement in with_dependencies(wanted, statements):
                 execute(connection, statement)
         except duckdb.Error as error:
             raise InputError(f"Cannot read {' and '.join(runs)}: {str(error).splitlines()[0]}") from None
-        weakref.finalize(connection, held.pop_all().close)
+        weakref.finalize(connection, stack.pop_all().close)
     return connection
 
 

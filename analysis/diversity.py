@@ -39,7 +39,7 @@ def tokens(text: str) -> list[str]:
 
 
 def diversity(messages: Iterable[str]) -> Diversity:
-    """Of the messages in the order given. All measures depend on length: to compare, use `at_equal_length`."""
+    """Measures the messages in the order given. All measures depend on length, so compare with `at_equal_length`."""
     return _measure([words for message in messages if (words := tokens(message))])
 
 
@@ -86,13 +86,16 @@ def _measure(messages: list[list[str]]) -> Diversity:
 
 
 def _distinct(messages: list[list[str]], size: int) -> float | None:
-    """Different n-grams over all n-grams. None spans two messages."""
+    """Distinct-n: the share of n-grams that are different. No n-gram spans two messages."""
     grams = [tuple(words[at : at + size]) for words in messages for at in range(len(words) - size + 1)]
     return len(set(grams)) / len(grams) if grams else None
 
 
 def _mtld(words: list[str]) -> float | None:
-    """The mean length of a run that keeps its share of new words, read both ways. None if no word repeats."""
+    """MTLD: the mean length of a stretch whose type-token ratio stays above the threshold.
+
+    It is averaged over reading forwards and backwards. None if no word repeats.
+    """
     runs = [_runs(words), _runs(words[::-1])]
     return fmean(len(words) / count for count in runs) if all(runs) else None
 
@@ -109,7 +112,7 @@ def _runs(words: list[str]) -> float:
 
 
 def _hdd(words: list[str]) -> float:
-    """The expected share of different words among 42 drawn without replacement."""
+    """HD-D: the expected share of different words among 42 drawn without replacement."""
     draws = math.comb(len(words), HDD_SAMPLE)
     types_by_count = Counter(Counter(words).values())
     present = (

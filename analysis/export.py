@@ -9,9 +9,9 @@ import duckdb
 
 from sagebench.analysis import figures
 from sagebench.analysis.connection import VIEWS
-from sagebench.analysis.headlines import headline_of
 from sagebench.analysis.interrupts import execute
 from sagebench.analysis.markup import latex_table, markdown_table
+from sagebench.analysis.modes import mode_of
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError
@@ -22,17 +22,18 @@ _STORAGE_VERSION = "v1.0.0"
 
 def leaderboard_markup(connection: duckdb.DuckDBPyConnection, *, latex: bool) -> Iterator[str]:
     board = records(connection, "FROM leaderboard")
-    headlines = {row["run"]: headline_of(row) for row in board}
-    if len(set(headlines.values())) > 1:
-        kinds = ", and ".join(f"{run} is {headline.kind}" for run, headline in headlines.items())
+    modes = {row["run"]: mode_of(row) for row in board}
+    if len(set(modes.values())) > 1:
+        kinds = ", and ".join(f"{run} is {mode.description}" for run, mode in modes.items())
         raise InputError(f"One table cannot rank by different scores: {kinds}. Export each by itself.")
-    rows = [({"Run": row["run"]} if len(headlines) > 1 else {}) | _standing(row) for row in board]
+    rows = [({"Run": row["run"]} if len(modes) > 1 else {}) | _standing(row) for row in board]
     table = latex_table if latex else markdown_table
     return table(list(rows[0]), (list(row.values()) for row in rows), left=("Run", "Model"))
 
 
 def _standing(row: Mapping[str, Any]) -> dict[str, str]:
-    metric, *others = headline_of(row).scores
+    mode = mode_of(row)
+    metric, *others = mode.scores
     cells = {
         "rank": str(row["rank"] or figures.UNKNOWN),
         "model": figures.entrant_name(row),
@@ -41,10 +42,10 @@ def _standing(row: Mapping[str, Any]) -> dict[str, str]:
         "95% range": figures.interval(row["score_low"], row["score_high"]),
         **{figures.score_name(name): figures.score_of(row, name) for name in others},
     }
-    if metric == "overall":
+    if mode.states_decision:
         cells["execution gap"] = figures.signed(row["execution_gap"])
         cells["transition errors"] = figures.percent(row["transition_error_rate"])
-    if metric == "success":
+    if mode.judges_read_action:
         cells["logic"] = figures.NOT_OBSERVED
     if "action" in others:
         cells["undetermined"] = figures.percent(row["undetermined_rate"])

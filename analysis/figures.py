@@ -23,7 +23,7 @@ def interval(low: float | None, high: float | None, digits: int = 3) -> str:
 
 
 def percent(value: float | None) -> str:
-    """Never 0% for something that happened, nor 100% for something that once did not."""
+    """0.002 is "<1%" and 0.998 is ">99%", so that 0% and 100% are exact."""
     if value is None:
         return UNKNOWN
     if 1e-9 < value < 0.01:
@@ -42,7 +42,7 @@ def score_name(metric: str) -> str:
 
 
 def score_of(row: Mapping[str, Any], metric: str) -> str:
-    """Success reads as a share, unless it is what the row is ranked by and so stands beside its interval."""
+    """Success is a percentage, unless it is the ranking score, which must match its interval."""
     return (percent if metric == "success" != row.get("metric") else score)(row[metric])
 
 
@@ -55,7 +55,7 @@ def entrant_name(row: Mapping[str, Any]) -> str:
 
 
 def better(row: Mapping[str, Any], own: str, other: str) -> str:
-    """Who leads a paired difference: only "likely" where the test finds a lead that the interval cannot vouch for."""
+    """Who leads a paired difference: "likely" if the test finds a lead but the interval includes 0."""
     if not row["distinguishable"]:
         return "cannot tell"
     leader = own if row["difference"] > 0 else other

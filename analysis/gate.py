@@ -10,12 +10,12 @@ import duckdb
 from sagebench.analysis import pairing, wrong_actions
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.figures import interval, score, signed
-from sagebench.analysis.headlines import (
+from sagebench.analysis.modes import (
     METRICS,
     reading_caveat,
     require_one_mode,
     require_score,
-    run_headline,
+    run_mode,
 )
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
@@ -134,8 +134,8 @@ class _Gate:
         self.drops = self._drops(rules.baseline) if rules.baseline else {}
         self.gated = self._gated()
         self.standings = {Entrant.of(row): row for row in records(connection, "FROM internal.standings")}
-        # A pass needs every check to pass, so chance gains nothing from there being many. One is enough for
-        # a fail, so those share the error rate.
+        # One failed check fails the gate, so failing is corrected for the number of checks. Passing needs
+        # all of them, and so no correction.
         claims = len(self.gated) * (len(rules.minimums) + len(self.drops))
         self.pass_z = critical_z(rules.confidence)
         self.fail_z = critical_z(rules.confidence, claims) if rules.confidence else 0.0
@@ -151,8 +151,8 @@ class _Gate:
         return Decision(checks, [*warnings, *filter(None, [reading_caveat(run)])])
 
     def _drops(self, baseline: str) -> Mapping[str, float]:
-        headline = run_headline(self.connection, self.run)
-        usual = [name for name in headline.scores if name in (headline.metric, "success")]
+        mode = run_mode(self.connection, self.run)
+        usual = [name for name in mode.scores if name in (mode.metric, "success")]
         drops = self.rules.max_drops or dict.fromkeys(usual, DEFAULT_MAX_DROP)
         for metric in drops:
             for run in (self.run, baseline):
@@ -281,7 +281,7 @@ class _Gate:
 
 
 def _without_baselines(entrants: Iterable[Entrant]) -> list[Entrant]:
-    """Built-in baselines are floors and not meant to pass, unless there is nothing else."""
+    """Baselines are not meant to pass, so they are checked only if there is nothing else."""
     every = list(entrants)
     return [each for each in every if not is_builtin(each.model)] or every
 

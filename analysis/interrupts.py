@@ -12,7 +12,7 @@ _POLL_S = 0.1
 
 
 def interruptibly(connection: duckdb.DuckDBPyConnection, work: Callable[[], T]) -> T:
-    """A thread that is inside DuckDB can miss Ctrl-C for minutes, so this one only waits for another."""
+    """Runs `work` in another thread, since a thread that is inside DuckDB can miss Ctrl-C for minutes."""
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         try:

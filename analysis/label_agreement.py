@@ -38,9 +38,10 @@ WHERE NOT s.format_error
 ORDER BY panel, judge, dialogue_id, turn
 """
 # No judge reads the action of an agent that states it.
-_STATING = (
-    "SELECT dialogue_id FROM internal.stored_dialogues SEMI JOIN labelled USING (dialogue_id) WHERE NOT plain"
-)
+_STATING = """
+SELECT dialogue_id FROM internal.stored_dialogues SEMI JOIN labelled USING (dialogue_id)
+SEMI JOIN (FROM internal.entrants WHERE NOT judges_read_action) USING (model)
+"""
 _CONVERSATIONS = """
 SELECT dialogue_id, turn, list([user_text, reply_text]) OVER (PARTITION BY dialogue_id ORDER BY turn) AS exchanges
 FROM turns SEMI JOIN labelled USING (dialogue_id)
@@ -64,7 +65,7 @@ class Pair:
 def agreement(run: str, path: Path, by: str) -> tuple[Rows, list[str]]:
     """Rows by `judge`, by `field`, or one for each `disagreement`; and warnings about the file."""
     sheet = read_sheet(path)
-    connection = open_run(run, needed_by="internal.scenarios panel_votes panels turns")
+    connection = open_run(run, needed_by="internal.entrants internal.scenarios panel_votes panels turns")
     labelled = select_rows({"dialogue_id": "TEXT"}, ([each] for each in dialogue_ids(sheet)))
     tables = f"WITH labelled AS ({labelled}), larger_panels AS (FROM panels WHERE len(judges) > 1)"
     votes = records(connection, tables + _VOTES)

@@ -11,7 +11,7 @@ from sagebench.analysis.label_sheet import ACTION, CONTEXT_COLUMNS, NO_ACTION, N
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.files.tables import read_tables
 from sagebench.engine.procedure.scenario import Fact, Scenario
-from sagebench.engine.simulation.answers import GRADE_SCALE
+from sagebench.engine.scoring.judge_prompts import GRADE_SCALE
 from sagebench.engine.store.records import GRADES
 from sagebench.engine.values import Value, spell
 
@@ -19,13 +19,13 @@ MAX_BYTES = 100_000_000
 
 _NULL_WORDS = (NOT_SHOWN.replace(" ", ""), "null")
 # Excel rewrites true and false in the language that it is set to.
-_TRUTHS = dict.fromkeys(("yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"), True) | dict.fromkeys(
-    ("no", "n", "0", "falsch", "faux", "falso", "onwaar"), False
-)
-_TWO_READINGS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_BOOLEANS = dict.fromkeys(
+    ("yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"), True
+) | dict.fromkeys(("no", "n", "0", "falsch", "faux", "falso", "onwaar"), False)
+_AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 Turn = tuple[str, int]
-Kept = TypeVar("Kept")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,16 @@ def dialogue_ids(sheet: LabelSheet) -> set[str]:
 
 
 def other_conversations(sheet: LabelSheet, conversations: Mapping[Turn, str]) -> list[int]:
-    """The rows that show other words than the run has. Runs of one sweep have the same dialogue ids."""
+    """The rows whose conversation differs from the run's. Ids cannot tell: all runs of one sweep share them."""
 
-    def letters(text: str) -> str:  # a spreadsheet may change all the rest, and cuts a long cell short
+    def letters(text: str) -> str:  # a spreadsheet may change other characters, and truncates long cells
         return re.sub(r"[^A-Za-z0-9]", "", text)
 
     return [
         number
         for number, cells in sheet.rows.items()
-        if (held := conversations.get((cells["dialogueid"], _whole_number(cells["turn"]) or 0)))
-        and not letters(held).startswith(letters(cells.get("conversation", "")))
+        if (stored := conversations.get((cells["dialogueid"], _whole_number(cells["turn"]) or 0)))
+        and not letters(stored).startswith(letters(cells.get("conversation", "")))
     ]
 
 
@@ -97,12 +97,12 @@ def read_labels(
             scenario = scenarios[judged[turn]]
             for name in GRADES:
                 if cell := given.pop(_fold(name), None):
-                    _keep(own.grades, (turn, name), _grade(name, cell))
+                    _add_unless_conflicting(own.grades, (turn, name), _grade(name, cell))
             for name, fact in scenario.fields.items():
                 if cell := given.pop(_fold(name), None):
-                    _keep(own.labels, (turn, name), _label(fact, cell))
+                    _add_unless_conflicting(own.labels, (turn, name), _label(fact, cell))
             if cell := given.pop(_fold(ACTION), None):
-                _keep(own.labels, (turn, ACTION), _action(scenario, cell))
+                _add_unless_conflicting(own.labels, (turn, ACTION), _action(scenario, cell))
             if given:
                 raise InputError(f"{scenario.id} has no field {sheet.headers[next(iter(given))]!r}.")
         except InputError as error:
@@ -146,13 +146,13 @@ def _grade(name: str, cell: str) -> int:
 
 
 def _label(fact: Fact, cell: str) -> Value | None:
-    if fact.numeric and _TWO_READINGS.fullmatch(cell):
+    if fact.numeric and _AMBIGUOUS_NUMBER.fullmatch(cell):
         raise InputError(f"{fact.name}: {cell} could be thousands or decimals. Write it as 1234 or 1.2340.")
     spellings = [cell, normalize("NFKC", cell), cell.removeprefix("'"), cell.replace(",", ".")]
     if (whole := _whole_number(cell)) is not None:
         spellings.append(str(whole))
-    if cell.casefold() in _TRUTHS:
-        spellings.append(spell(_TRUTHS[cell.casefold()]))
+    if cell.casefold() in _BOOLEANS:
+        spellings.append(spell(_BOOLEANS[cell.casefold()]))
     for spelling in spellings:
         if (value := fact.read(spelling)) is not None:
             return value
@@ -171,6 +171,6 @@ def _action(scenario: Scenario, cell: str) -> str | None:
     return actions[_fold(cell)]
 
 
-def _keep(found: dict[tuple[Turn, str], Kept], key: tuple[Turn, str], value: Kept) -> None:
+def _add_unless_conflicting(found: dict[tuple[Turn, str], T], key: tuple[Turn, str], value: T) -> None:
     if found.setdefault(key, value) != value:
         raise InputError(f"an earlier row gives this turn another {key[1]}.")

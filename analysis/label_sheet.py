@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from sagebench.analysis.connection import open_run
-from sagebench.analysis.headlines import run_headline
+from sagebench.analysis.modes import run_mode
 from sagebench.analysis.output import Rows, csv_lines, records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError, suggest
@@ -19,7 +19,7 @@ from sagebench.engine.values import spell
 
 NOT_SHOWN = "not shown"
 ACTION, NO_ACTION = "action taken", "none"  # for agents that answer in plain text
-# With spaces or a word that no field is likely to be named, since fields get columns beside these.
+# Each field gets a column too, so these have names that no field is likely to have.
 CONTEXT_COLUMNS = ("scenario", "company record", "conversation", "fields to label")
 _BYTE_ORDER_MARK = "\ufeff"  # without it Excel does not read the file as UTF-8
 
@@ -52,7 +52,7 @@ def blank_sheet(run: str, size: int, seed: int, scenario: str | None) -> Iterato
     if not drawn:
         raise InputError(f"{run} has no judged turn to label yet.")
     fields = dict.fromkeys(name for row in drawn for name in scenarios[row["scenario"]].fields)
-    plain = run_headline(connection, run).metric == "success"
+    plain = run_mode(connection, run).judges_read_action
     blanks = [*fields, *[ACTION] * plain, *GRADES]
     rows = ([*_context(row, scenarios[row["scenario"]], plain), *[None] * len(blanks)] for row in drawn)
     return chain(_BYTE_ORDER_MARK, csv_lines(Rows(["dialogue_id", "turn", *CONTEXT_COLUMNS, *blanks], rows)))

@@ -8,7 +8,7 @@ _LINE_BREAKS_AND_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX_SIGNS = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[*"}  # after a row's \\ they would be its arguments
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # LaTeX would read these as arguments of the preceding \\
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",

@@ -32,7 +32,7 @@ class Rows:
 
 
 def records(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
-    """The rows of one of sagebench's own queries, which fails only on what it reads."""
+    """Runs one of sagebench's own queries. An error then means unreadable data, and is reported as that."""
     try:
         return fetch(connection, query).records()
     except duckdb.Error as error:
@@ -75,7 +75,7 @@ def spreadsheet_text(text: str) -> str:
 
 def csv_lines(result: Rows) -> Iterator[str]:
     line = io.StringIO()
-    writer = csv.writer(line)  # it quotes only the line breaks that it ends lines with, so leave it both
+    writer = csv.writer(line)  # only with its default CRLF terminator does it quote both CR and LF in cells
     for row in chain([result.columns], result.rows):
         writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else as_text(cell) for cell in row)
         yield line.getvalue().removesuffix("\r\n") + "\n"
@@ -120,7 +120,7 @@ def _plain(value: object) -> object:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """A JSON object would lose all but the last of the columns that share a name."""
+    """Renames repeated columns (`n`, `n_1`), since a JSON object would keep only the last of them."""
     taken: list[str] = []
     for name in names:
         candidate, copies = name, 0

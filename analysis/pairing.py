@@ -1,4 +1,4 @@
-"""Comparing two models on the cases that both met."""
+"""Comparing two models on the cases that both ran."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
@@ -64,7 +64,7 @@ def differences(
     metrics: Sequence[str],
     z: float,
 ) -> list[dict[str, Any]]:
-    """First minus second, for each pair and each metric that the two have a case in common for."""
+    """First minus second, for each pair and metric. A metric is left out if the two share no case for it."""
     rows = select_rows(_PAIR, ((*astuple(first), *astuple(second), z) for first, second in pairs))
     names = f"[{', '.join(map(literal, metrics))}]"
     found = records(connection, f"WITH asked AS ({rows}) FROM internal.differences('asked', {names})")
@@ -73,7 +73,7 @@ def differences(
 
 
 def other_changes(connection: duckdb.DuckDBPyConnection, run: str, other_run: str) -> list[str]:
-    """What else differs between two runs, and could move their scores."""
+    """The settings, other than the model, that differ between two runs and could affect their scores."""
     settings = {row["run"]: row for row in records(connection, "FROM runs")}
     own, other = settings[run], settings[other_run]
     changes = []

@@ -12,25 +12,25 @@ from sagebench.engine.errors import InputError, suggest
 
 _MISSING_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist')
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
-_SILENT_COLUMNS = (["Count"], ["Success"])
+_STATUS_COLUMNS = (["Count"], ["Success"])
 
 
 def run_query(connection: duckdb.DuckDBPyConnection, text: str) -> Rows | None:
-    """Runs every statement, and returns the rows of the last if it is one that has rows."""
+    """Runs every statement, and returns the rows of the last one. None after a statement such as CREATE."""
     if _NOT_TEXT.search(text):
         raise InputError("The query is not UTF-8 text. Save it as UTF-8.")
     statements = connection.extract_statements(text)
     if not statements:
         raise InputError('The query is empty. Try "SELECT * FROM leaderboard", or "SHOW TABLES".')
     result = fetch(connection, text)
-    if statements[-1].type != duckdb.StatementType.SELECT and result.columns in _SILENT_COLUMNS:
+    if statements[-1].type != duckdb.StatementType.SELECT and result.columns in _STATUS_COLUMNS:
         return None
     return result
 
 
 @contextmanager
 def explaining_errors() -> Iterator[None]:
-    """Rows are computed while they are read, so that belongs inside this block too."""
+    """Turns DuckDB's errors into InputErrors. Read the rows inside this block too: they are computed lazily."""
     try:
         yield
     except duckdb.Error as error:

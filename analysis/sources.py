@@ -6,9 +6,10 @@ from statistics import NormalDist
 
 from sagebench.analysis.sqltext import file_list, literal, select_rows
 from sagebench.engine.builtin_names import is_builtin
+from sagebench.engine.modes import MODES, mode_of_run
 from sagebench.engine.store.folder import Snapshot
 from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.records import TABLES, Table
+from sagebench.engine.store.records import TABLES, Table, columns_digest
 
 CONFIDENCE = 0.95
 
@@ -32,25 +33,16 @@ def critical_z(confidence: float = CONFIDENCE, claims: int = 1) -> float:
 
 
 def _entrants(source: OpenRun) -> _Rows:
-    for model in source.manifest.service:
-        for style in source.manifest.sweep["agent_styles"]:
-            yield model, style, is_builtin(model)
+    for model, mode in source.manifest.modes.items():
+        for style in source.manifest.agent_styles:
+            yield model, style, is_builtin(model), MODES[mode].judges_read_action
 
 
 def _runs(source: OpenRun) -> _Rows:
-    manifest = source.manifest
+    manifest, mode = source.manifest, mode_of_run(source.manifest)
     about = (manifest.created_at, manifest.sagebench_version, manifest.sessions)
-    judged = (source.panel, manifest.panels[source.panel]["judges"])
-    yield *about, manifest.sweep["mode"], _headline(manifest), manifest.user, *judged, manifest.sweep
-
-
-def _headline(manifest: Manifest) -> str:
-    """The score that the run is ranked by."""
-    if manifest.sweep["mode"] == "tools":
-        return "ujcs"
-    if any(data.get("graphless") for data in manifest.scenarios.values()):
-        return "chat"
-    return "success" if manifest.plain else "overall"
+    judged = (source.panel, manifest.panels[source.panel].judges)
+    yield *about, mode.sweep_key, mode.metric, manifest.user, *judged, manifest.sweep
 
 
 def _critical_values(source: OpenRun) -> _Rows:
@@ -60,19 +52,12 @@ def _critical_values(source: OpenRun) -> _Rows:
 
 def _panels(source: OpenRun) -> _Rows:
     for panel, settings in source.manifest.panels.items():
-        yield panel, settings["judges"], panel == source.panel
+        yield panel, settings.judges, panel == source.panel
 
 
 def _plan(source: OpenRun) -> _Rows:
     for row in source.manifest.plan:
-        yield (
-            row["scenario"],
-            row["route"],
-            row["intent"],
-            row["intensity"],
-            row["case_kind"],
-            row["dialogues"],
-        )
+        yield row.scenario, row.route, row.intent, row.intensity, row.case_kind, row.dialogues
 
 
 def _nodes(source: OpenRun) -> _Rows:
@@ -113,7 +98,7 @@ MANIFEST_TABLES = {
     "internal.fields": (_fields, "scenario field"),
     "internal.actions": (_actions, "scenario action"),
     "internal.scenarios": (_scenarios, "scenario data:JSON"),
-    "internal.entrants": (_entrants, "model agent_style baseline:BOOL"),
+    "internal.entrants": (_entrants, "model agent_style baseline:BOOL judges_read_action:BOOL"),
     "internal.plan": (_plan, "scenario route intent intensity case_kind planned:BIGINT"),
     "internal.critical_values": (_critical_values, "pair_z:DOUBLE style_z:DOUBLE"),
 }
@@ -131,7 +116,8 @@ def source_statements(sources: Sequence[OpenRun], weights: Mapping[str, float]) 
         columns = {column: kind or "TEXT" for column, _, kind in typed}
         rows = ((source.run, *row) for source in sources for row in rows_of(source))
         statements[name] = f"CREATE TABLE {name} AS {select_rows(columns, rows)}"
-    if not any(source.manifest.plain for source in sources):  # the real one reads every dialogue
+    if not any(mode_of_run(source.manifest).judges_read_action for source in sources):
+        # An empty stand-in, since the real view reads every dialogue.
         statements["internal.decisions"] = f"CREATE VIEW internal.decisions AS {select_rows(_DECISION, ())}"
     chosen = select_rows({"name": "TEXT", "weight": "DOUBLE"}, weights.items())
     return statements | {"weights": f"CREATE VIEW weights AS {chosen}"}
@@ -140,12 +126,20 @@ def source_statements(sources: Sequence[OpenRun], weights: Mapping[str, float]) 
 def _stored(sources: Sequence[OpenRun], table: Table) -> str:
     scans = []
     for source in sources:
+        rows = _parts(source, table)
+        if table == "verdicts" and any(panel.rescored for panel in source.manifest.panels.values()):
+            latest = f"SELECT panel, dialogue_id, max(session) AS session FROM {rows} GROUP BY ALL"
+            rows += f" SEMI JOIN ({latest}) USING (panel, dialogue_id, session)"
         shown = f", panel = {literal(source.panel)} AS shown" if table == "verdicts" else ""
-        # DuckDB plans its joins by the size of the first file, and a table's first part has no rows.
-        paths = source.snapshot.files[table]
-        files = file_list([*paths[1:], paths[0]])
-        scans.append(
-            f"SELECT {literal(source.run)} AS run, *{shown} "
-            f"FROM read_parquet({files}, hive_partitioning = false)"
-        )
+        scans.append(f"SELECT {literal(source.run)} AS run, *{shown} FROM {rows}")
     return f"CREATE VIEW internal.stored_{table} AS {' UNION ALL BY NAME '.join(scans)}"
+
+
+def _parts(source: OpenRun, table: Table) -> str:
+    # DuckDB plans its joins by the size of the first file, and a table's first part has no rows.
+    paths = source.snapshot.files[table]
+    arguments = f"{file_list([*paths[1:], paths[0]])}, hive_partitioning = false"
+    if source.manifest.columns == columns_digest():
+        return f"read_parquet({arguments})"
+    # Matching columns by name opens every part in advance, so it is done only where some may lack one.
+    return f"read_parquet({arguments}, union_by_name = true)"

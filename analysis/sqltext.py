@@ -1,4 +1,4 @@
-"""Writing values into SQL so that they stay values."""
+"""Quoting and escaping for SQL text."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -14,7 +14,7 @@ def identifier(name: str) -> str:
 
 
 def file_list(paths: Iterable[str]) -> str:
-    """DuckDB takes every path for a pattern, so the characters of patterns are bracketed."""
+    """A SQL list of paths. DuckDB treats every path as a glob, so glob characters are escaped."""
     brackets = str.maketrans({"[": "[[]", "*": "[*]", "?": "[?]"})
     return f"[{', '.join(literal(path.translate(brackets)) for path in paths)}]"
 

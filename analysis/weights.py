@@ -1,4 +1,4 @@
-"""The weights that turn stored parts into logic, chat and overall."""
+"""The weights that combine stored component scores into the logic, chat and overall scores."""
 
 import math
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ def score_macros(weights: Mapping[str, float]) -> dict[str, str]:
     """The macros `internal.logic(row)`, `internal.chat(row)` and `internal.overall(row)`."""
     macros = {}
     for score, parts in DEFAULT_WEIGHTS.items():
-        # A part without weight is left out, so that it cannot make the score unknown.
+        # A component with weight 0 is left out, so that a NULL in it cannot make the score NULL.
         terms = " + ".join(f"{weights[name]}::DOUBLE * parts.{name}" for name in parts if weights[name])
         scale = math.fsum(weights[name] for name in parts) * (10 if score == "chat" else 1)
         mean = f"round(({terms}) / {scale}::DOUBLE, 12)"  # so that 0.98 is not 0.9800000000000001

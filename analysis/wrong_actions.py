@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import duckdb
 
+from sagebench.analysis.modes import run_mode
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sqltext import literal, select_rows
@@ -40,7 +41,7 @@ WHERE {entrant} AND status != 'scored' AND dialogue_id IN (
     SELECT dialogue_id FROM internal.stored_dialogues
     SEMI JOIN internal.outcomes USING (run, dialogue_id, session)
     JOIN banned USING (scenario)
-    WHERE {entrant} AND forbidden IN [e.agent_action FOR e IN exchanges]
+    WHERE {entrant} AND forbidden IN [m.action FOR m IN messages]
     {called}
 )
 """
@@ -76,8 +77,7 @@ class ForbiddenAction:
             raise InputError(
                 f"--never: no scenario of this run has the action {name!r}. {suggest(name, known)}"
             )
-        (about,) = records(connection, f"SELECT mode FROM runs WHERE {self._this_run}")
-        self.through_tools = about["mode"] == "tools"
+        self.through_tools = run_mode(connection, run).calls_tools
         self._tables = f"banned AS ({select_rows({'scenario': 'TEXT', 'forbidden': 'TEXT'}, banned)})"
         if self.through_tools:
             self._tables += f", spellings AS ({self._spellings()})"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sagebench.engine.errors import InputError, suggest
+from sagebench.engine.models.chat import LiveModel
 from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.faults import CallFailed
 from sagebench.engine.models.secrets import unusable_variables
@@ -18,7 +19,7 @@ from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.toolbox import Function, Toolbox, typed
 from sagebench.engine.simulation.chat_history import open_history
 from sagebench.engine.simulation.controller import ControlledEnvironment
-from sagebench.engine.simulation.tool_agent import ActingService
+from sagebench.engine.simulation.tool_agent import ToolAgent
 from sagebench.engine.simulation.tool_environment import ToolFailed, ToolRejected, ToolResult
 from sagebench.engine.simulation.tool_prompts import ToolPrompts
 from sagebench.engine.templates import Templates, bundled_prompts
@@ -63,11 +64,9 @@ class Controller(ControlledEnvironment):
     @property
     def path(self) -> Sequence[str]:
         """The nodes so far, the current one last."""
-        route, due = (
-            self.progress.call_sequence.route,
-            self.progress.failed or next(iter(self.progress.pending), None),
-        )
-        return route.path[: due.place + 1 if due else None]
+        route = self.progress.call_sequence.route
+        call = self.progress.failed or next(iter(self.progress.pending), None)
+        return route.path[: call.place + 1 if call else None]
 
     @property
     def action(self) -> str | None:
@@ -84,7 +83,7 @@ class Controller(ControlledEnvironment):
                 else await asyncio.to_thread(real, **arguments)
             )
             result = await result if inspect.isawaitable(result) else result
-            # It has run, so this must not pass for a failure that is retried.
+            # The function has run, so an odd result must not cause a retry.
             if not isinstance(result, Mapping):
                 result = {} if result is None else {"returned": result}
             for name in function.tool.results:
@@ -101,7 +100,7 @@ class Controller(ControlledEnvironment):
 class Chat:
     """One customer's conversation with an `Agent`."""
 
-    def __init__(self, controller: Controller, service: ActingService) -> None:
+    def __init__(self, controller: Controller, service: ToolAgent) -> None:
         self.controller = controller
         self._service = service
 
@@ -111,7 +110,7 @@ class Chat:
         except CallFailed as failure:
             raise AgentError(str(failure)) from None
         if answer.chat is None:
-            raise AgentError(answer.error or f"the model's answer ended in a {answer.breach}")
+            raise AgentError(answer.error or f"the model's answer ended in a {answer.format_error}")
         return answer.chat
 
 
@@ -143,5 +142,5 @@ class Agent:
         controller = Controller(self._scenario, self._functions, self._prompts)
         # A client of its own, since one that has given up on an outage stays parked.
         client = Client(self._model, self._transport, Unmetered())
-        history = open_history(client, controller.templates, CallContext())
-        return Chat(controller, ActingService(history, controller, self._max_calls))
+        history = open_history(LiveModel(client, CallContext()), controller.templates)
+        return Chat(controller, ToolAgent(history, controller, self._max_calls))

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from sagebench.cluster.executor import RayExecutor
 from sagebench.engine.errors import InputError
+from sagebench.engine.runtime.backlog import Backlog
 from sagebench.engine.runtime.coordinator import Coordinator
 from sagebench.engine.runtime.driver import drive
 from sagebench.engine.runtime.executor import Executor, InProcessExecutor
 from sagebench.engine.runtime.progress import Observer, Progress, RunStatus
 from sagebench.engine.runtime.setup import Selection
+from sagebench.engine.scoring.scorer import SCORING_VERSION
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
@@ -33,7 +35,7 @@ class RunResult:
     failures: Mapping[str, int]  # in this session, by kind
     errors: Mapping[str, str]  # the first of each kind
     parked: Mapping[str, str]  # model -> reason
-    spent_usd: float  # as a budget counts it; without a budget, this session's alone
+    spent_usd: float  # with a budget, the whole run's; without, this session's
     unit: str = "dialogues"  # what is counted; `questions` where the session put some to a model
 
 
@@ -62,7 +64,7 @@ class Session:
 
     def run(self, prepare: Callable[[Manifest | None, History], Prepared]) -> RunResult:
         folder, observer = self._folder, self.observer
-        _refuse_vanishing(folder.location)
+        _refuse_temporary(folder.location)
         history, prepared = History({}), None
         if folder.stored_manifest() is None:  # bad input must leave no folder behind
             prepared = prepare(None, history)
@@ -84,23 +86,23 @@ class Session:
                 for text in prepared.warnings:
                     observer.warn(text)
                 task = prepared.task
-                if isinstance(task, Selection):
-                    history.find_unjudged(setup.panel)
                 writer = Writer(folder)
                 coordinator = Coordinator(setup, task, history, prepared.manifest, writer, observer)
                 with storing(folder):
                     for name, data in prepared.files.items():
                         folder.storage.write(name, data)
-                writer.save_manifest(prepared.manifest)
-                if not (isinstance(task, Selection) and task.judge and history.unjudged_by):
+                writer.begin_session(prepared.manifest, stored)
+                backlog = coordinator.work if isinstance(coordinator.work, Backlog) else None
+                if not (backlog and backlog.reads_history):
                     reading.close()  # so that compaction may delete what it replaces
                 progress = coordinator.progress
                 left = progress.total - progress.done
-                unit = "dialogues" if isinstance(task, Selection) else "questions"
+                unit = "dialogues" if backlog else "questions"
                 observer.note(f"{_absolute(folder.location)}: {left:,} of {progress.total:,} {unit} to go.")
                 drive(coordinator, writer, self._executor)
-                if isinstance(task, Selection):
-                    self._show_panel(prepared, history, coordinator.progress, writer)
+                if backlog:
+                    self._finish_rescoring(prepared, backlog, coordinator.progress, writer)
+                    self._show_panel(prepared, backlog, coordinator.progress, writer)
             if not coordinator.interrupted:
                 writer.compact()
         progress = coordinator.progress
@@ -116,12 +118,23 @@ class Session:
             unit,
         )
 
-    def _show_panel(self, prepared: Prepared, history: History, progress: Progress, writer: Writer) -> None:
+    def _finish_rescoring(
+        self, prepared: Prepared, backlog: Backlog, progress: Progress, writer: Writer
+    ) -> None:
+        if not (isinstance(prepared.task, Selection) and prepared.task.rescore) or backlog.left_to_rescore:
+            return
+        self.observer.note(
+            f"The stored votes were scored again, which changed {progress.changed_verdicts:,} verdicts."
+        )
+        prepared.manifest.panels[prepared.setup.panel].scoring_version = SCORING_VERSION
+        writer.save_manifest(prepared.manifest)
+
+    def _show_panel(self, prepared: Prepared, backlog: Backlog, progress: Progress, writer: Writer) -> None:
         """A new panel that fails must not make a judged run look empty."""
         manifest, new = prepared.manifest, prepared.setup.panel
         if manifest.panel == new:
             return
-        judged = progress.done - history.too_long_to_judge - progress.failures["context_overflow"]
+        judged = progress.done - backlog.too_long_to_judge - progress.failures["context_overflow"]
         if judged >= JUDGED_TO_BE_SHOWN * progress.total:
             manifest.panel = new
             writer.save_manifest(manifest)
@@ -136,7 +149,7 @@ def _absolute(location: str) -> str:
     return location if "://" in location else str(Path(location).resolve())
 
 
-def _refuse_vanishing(location: str) -> None:
+def _refuse_temporary(location: str) -> None:
     if {"runtime_resources", "working_dir_files"} <= set(Path(_absolute(location)).parts):
         raise InputError(
             f"{location} resolves to {_absolute(location)}, inside the job's temporary working directory, which "

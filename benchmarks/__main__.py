@@ -116,7 +116,7 @@ def sql() -> None:
 
 
 def startup() -> None:
-    """Commands that hold no dialogue: the median of five"""
+    """Commands that simulate no dialogue: the median of five"""
     with rig(latency=0) as bench:
         run = bench.ours(100, 100).command[-1]
         for arguments in (

@@ -42,11 +42,11 @@ async def dialogue(ask: Ask, prompts: dict[str, str]) -> None:
 async def sweep(ask: Ask, prompts: list[dict[str, str]], dialogues: int, concurrency: int) -> None:
     numbers = iter(range(dialogues))
 
-    async def lane() -> None:
+    async def worker() -> None:
         for number in numbers:
             await dialogue(ask, prompts[number % len(prompts)])
 
-    await asyncio.gather(*(lane() for _ in range(concurrency)))
+    await asyncio.gather(*(worker() for _ in range(concurrency)))
 
 
 async def bare(url: str, prompts: list[dict[str, str]], dialogues: int, concurrency: int) -> None:

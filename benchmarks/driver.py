@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from sagebench.engine.models.settings import EndpointSettings
 from sagebench.engine.runtime.budget import Budget
 from sagebench.engine.runtime.limiter import EndpointLimiter, Permit
-from sagebench.engine.runtime.messages import Ask, Settlement
+from sagebench.engine.runtime.messages import PermitRequest, Settlement
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.records import TABLES
 from sagebench.engine.store.writer import Writer
@@ -41,16 +41,16 @@ async def limiter_permits_per_second() -> float:
     """Through all three limits and a budget, none of which binds."""
     limits = EndpointSettings(requests_per_minute=1e9, tokens_per_minute=1e13, max_concurrency=1000)
     granted: list[Permit] = []
-    lane = EndpointLimiter(
+    limiter = EndpointLimiter(
         limits, 1000, Budget(1e9, 0, lambda _: None), lambda permit, _: granted.append(permit)
     )
-    serving, started = asyncio.create_task(lane.serve()), time.perf_counter()
+    serving, started = asyncio.create_task(limiter.serve()), time.perf_counter()
     for _ in range(PERMITS // 100):
         for ticket in range(100):
-            lane.ask(Permit(Ask(ticket, "model", 5000, 0.01), None))
+            limiter.enqueue(Permit(PermitRequest(ticket, "model", 5000, 0.01), None))
         while len(granted) < 100:
             await asyncio.sleep(0)
         while granted:
-            lane.settle(granted.pop(), Settlement(0, "ok", 1200, 100, 0.001))
+            limiter.settle(granted.pop(), Settlement(0, "ok", 1200, 100, 0.001))
     serving.cancel()
     return PERMITS / (time.perf_counter() - started)

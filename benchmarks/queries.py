@@ -22,8 +22,10 @@ from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.space import Space
 from sagebench.engine.store import records
 from sagebench.engine.store.folder import RunFolder
-from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.manifest import Manifest, PanelSettings, PlanRow
 from sagebench.engine.store.writer import Writer
+from sagebench.engine.transcript import Message
+from sagebench.engine.values import to_json
 from sagebench.scenarios import SAGE_SCENARIOS, load_scenario
 
 MODELS = [f"model-{number}" for number in range(27)]
@@ -84,10 +86,10 @@ def build(location: Path, dialogues: int, parts: int) -> None:
     folder = RunFolder(location)
     with folder.storage.writing():
         writer = Writer(folder)
-        writer.save_manifest(_manifest(scenarios, cases))
-        held = _dialogues(cases)
+        writer.begin_session(_manifest(scenarios, cases), None)
+        made = _dialogues(cases)
         for part in range(parts):
-            batch = list(islice(held, (part + 1) * dialogues // parts - part * dialogues // parts))
+            batch = list(islice(made, (part + 1) * dialogues // parts - part * dialogues // parts))
             for table in batch[0]:
                 writer.append_part(table, b"".join(lines[table] for lines in batch))
 
@@ -103,23 +105,18 @@ def _seconds(*arguments: str) -> float:
 
 
 def _manifest(scenarios: list[Scenario], cases: list[tuple[Scenario, Walk]]) -> Manifest:
-    plan = [
-        {"scenario": scenario.id, "route": route.route, "intent": "any", "intensity": "zero"}
-        | {"case_kind": None, "dialogues": 1}
-        for scenario, route in cases
-    ]
+    plan = [PlanRow(scenario.id, route.route, "any", "zero", None, 1, 1) for scenario, route in cases]
     return Manifest(
         created_at="",
         sagebench_version="",
         sweep={"mode": "report", "agent_styles": ["static"]},
         scenarios={scenario.id: scenario.source for scenario in scenarios},
-        prompts={},
-        service=MODELS,
+        modes=dict.fromkeys(MODELS, "report"),
+        agent_styles=["static"],
         user=MODELS[0],
-        models={},
         plan=plan,
         panel="panel",
-        panels={"panel": {"judges": JUDGES}},
+        panels={"panel": PanelSettings(JUDGES)},
     )
 
 
@@ -128,7 +125,7 @@ def _dialogues(cases: list[tuple[Scenario, Walk]]) -> Iterator[Lines]:
     texts = [" ".join(random.choices(WORDS, k=30)) for _ in range(10_000)]
     for number, (scenario, route) in enumerate(cases):
         for weakness, model in enumerate(MODELS):
-            ending = records.DialogueSummary(
+            summary = records.DialogueSummary(
                 dialogue_id=blake2b(f"{model} {number}".encode(), digest_size=10).hexdigest(),
                 session=1,
                 model=model,
@@ -139,18 +136,16 @@ def _dialogues(cases: list[tuple[Scenario, Walk]]) -> Iterator[Lines]:
                 intent="any",
                 intensity="zero",
                 route=route.route or "",
-                case_kind=None,
-                trial=1,
                 expected_action=route.action or "",
                 turns=TURNS,
                 end_reason="max_turns",
             )
             labels = {name: random.choice(fact.values or (0,)) for name, fact in scenario.fields.items()}
-            yield _records(ending, route, records.to_json(labels), weakness / 50, texts, random)
+            yield _records(summary, route, to_json(labels), weakness / 50, texts, random)
 
 
 def _records(
-    ending: records.DialogueSummary,
+    summary: records.DialogueSummary,
     route: Walk,
     labels: str,
     error_rate: float,
@@ -158,14 +153,17 @@ def _records(
     random: Random,
 ) -> Lines:
     path = list(route.path)
-    exchanges, scores, votes, calls = [], [], [], []
+    messages, scores, votes, calls = [], [], [], []
     for turn in range(1, TURNS + 1):
         said, reply = random.choices(texts, k=2)
-        exchanges.append(
-            records.Exchange(
-                turn, said, None, labels + reply, None, False, reply, labels, path, route.action, "{}"
-            )
-        )
+        stated = {
+            "raw_output": labels + reply,
+            "labels": labels,
+            "path": path,
+            "action": route.action,
+            "outputs": "{}",
+        }
+        messages += Message("customer", said, turn), Message("agent", reply, turn, **stated)
         grades = [float(grade) for grade in random.choices((3, 6, 9), k=len(records.GRADES))]
         votes += [
             records.Vote(*grades, turn=turn, judge=judge, labels=labels, raw_output=labels)
@@ -174,12 +172,11 @@ def _records(
         scores.append(_score(turn, grades, route, labels, error_rate, random))
         for role in ("user", "service"):
             call = records.Call(
-                1, role, ending.model, "lab", ending.dialogue_id, ending.model, "static", turn, 1, 0.0
+                1, role, summary.model, "lab", summary.dialogue_id, summary.model, "static", turn, 1, 0.0
             )
             call.latency_ms, call.cost_usd = 2_000 * random.random(), random.random() / 100
             calls.append(call)
-    same = asdict(ending)
-    same |= {"failure": None, "error": None}
+    same = asdict(summary)
     dialogue = records.Dialogue(
         **same,
         persona=texts[0],
@@ -187,7 +184,7 @@ def _records(
         record="{}",
         started_at=0.0,
         duration_s=1.0,
-        exchanges=exchanges,
+        messages=messages,
     )
     verdict = records.Verdict(
         **same,
@@ -212,6 +209,7 @@ def _score(
     right = random.randrange(len(route.path)) if wrong else len(route.path)
     share = right / len(route.path)
     score = records.TurnScore(*grades, turn=turn, transition_error=wrong, nodes_right=right)
+    score.format_error = score.undetermined = False
     score.classification = score.path = score.path_overlap = share
     score.action = score.path_exact = float(not wrong)
     score.panel_labels = score.reference_labels = score.agent_labels = labels

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -20,7 +20,9 @@ from sagebench.engine.sampling.personas import Personas, PersonaSources
 from sagebench.engine.sampling.profiles import read_profiles
 from sagebench.engine.sampling.sweep import Sweep
 from sagebench.engine.sampling.tactics import read_tactics
-from sagebench.engine.simulation.prompts import Prompts
+from sagebench.engine.scoring.judge_prompts import JudgePrompts, JudgeTask
+from sagebench.engine.simulation.customer_prompts import CustomerPrompts
+from sagebench.engine.simulation.report_prompts import ReportPrompts
 from sagebench.engine.templates import Templates, bundled_prompts
 from sagebench.engine.values import to_json
 
@@ -107,12 +109,15 @@ def rig(latency: float) -> Iterator[Rig]:
 def _real_prompts() -> Iterator[dict[str, str]]:
     for name in SCENARIOS:
         generator = CaseGenerator(load_scenario(name), "routes", 0)
-        prompts = Prompts(generator.scenario, Templates(bundled_prompts()), TURNS)
-        parts = Personas(generator, Sweep(service="any"), PersonaSources(read_tactics(), read_profiles()))
+        scenario, templates = generator.scenario, Templates(bundled_prompts())
+        personas = Personas(generator, Sweep(service="any"), PersonaSources(read_tactics(), read_profiles()))
         for target in generator.targets:
             case = generator.case(target, 0)
+            persona = personas.persona(
+                case, target, 0, generator.targets[target].goal(0)[1].intensity, "full"
+            )
             yield {
-                "user": prompts.user(case, parts.part(case, target, 0, case.intent.intensity, "full")),
-                "service": prompts.service(to_json(case.record)),
-                "judge": prompts.judge(label=True, grade=True),
+                "user": CustomerPrompts(scenario, templates, TURNS).user(replace(case, persona=persona)),
+                "service": ReportPrompts(scenario, templates).service(to_json(case.record)),
+                "judge": JudgePrompts(scenario, templates, False, False).system(JudgeTask()),
             }

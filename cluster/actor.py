@@ -10,13 +10,13 @@ from sagebench.engine.runtime.messages import Order, Readiness, Report
 if TYPE_CHECKING:
     from sagebench.engine.runtime.setup import Setup
 
-# With thousands of dialogues alive, the default of 700 has the collector take half of the CPU.
+# With thousands of dialogues in flight and the default of 700, garbage collection takes half of the CPU.
 GC_THRESHOLD = 100_000
 
 
 class AgentHost:
     def __init__(self) -> None:
-        gc.set_threshold(GC_THRESHOLD)  # before the engine is imported, which it speeds up too
+        gc.set_threshold(GC_THRESHOLD)  # set first, since it also speeds up importing the engine
 
     async def start(self, setup: "Setup", environment: Mapping[str, str]) -> Readiness:
         from sagebench.engine.runtime.worker import Worker

@@ -20,10 +20,10 @@ from sagebench.engine.models.secrets import public_url
 
 REQUEST_TIMEOUT_S = (10, 60)  # to connect, and to answer
 POLL_S = (0.25, 5.0)  # each poll fetches the whole log, so an older job is polled less often
-OUT_OF_TOUCH_S = 120
+UNREACHABLE_TIMEOUT_S = 120
 STOP_GRACE_S = 30  # Ray's own three seconds are tight for the last writes to a bucket
 
-# What Ray's client raises for a failed request; those of `requests` are OSErrors.
+# What Ray's client raises for a failed request. The exceptions of `requests` are OSErrors.
 _REQUEST_ERRORS = (OSError, RuntimeError, ValueError, KeyError)
 
 
@@ -36,7 +36,7 @@ class JobEnd:
 
 class _Client(JobSubmissionClient):
     def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        """Ray sets no timeout, and would wait for ever on a head that has gone."""
+        """Ray sets no timeout, and would wait for ever on a head node that is down."""
         return super()._do_request(method, endpoint, **{"timeout": REQUEST_TIMEOUT_S, **options})
 
 
@@ -49,7 +49,7 @@ class RayJob:
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.WARNING)
         try:
-            # Ray lets this variable and RAY_ADDRESS overrule its argument.
+            # Ray prefers this variable, and then RAY_ADDRESS, to the address that it is passed.
             with changed_environment({"RAY_API_SERVER_ADDRESS": address}):
                 self._client = _Client(address)
         except AuthenticationError:
@@ -61,7 +61,7 @@ class RayJob:
             ) from None
 
     def start(self, folder: Path, arguments: Sequence[str], install: bool) -> None:
-        """`folder` holds the package, and becomes the working directory. All else here is public metadata."""
+        """`folder` holds the package and becomes the working directory. Pass no secrets: the dashboard shows all."""
         environment: dict[str, Any] = {
             "working_dir": str(folder),
             "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(STOP_GRACE_S)},
@@ -74,25 +74,25 @@ class RayJob:
         try:
             self._client.submit_job(entrypoint=entrypoint, submission_id=self.id, runtime_env=environment)
         except _REQUEST_ERRORS as error:
-            self.stop()  # it may have arrived all the same
+            self.stop()  # the cluster may have accepted the job although the request failed
             raise InputError(f"The cluster at {self._address} did not take the job: {error}") from None
 
     def follow(self) -> JobEnd:
         """Shows the log until the job ends."""
-        started = heard = time.monotonic()
+        started = last_contact = time.monotonic()
         while True:
             try:
                 details = self._client.get_job_info(self.id)
                 ended = details.status.is_terminal()
                 if ended and details.driver_agent_http_address is None:  # it never ran
-                    return _outcome(details)
+                    return _job_end(details)
                 if details.status is not JobStatus.PENDING:
                     self._show(self._client.get_job_logs(self.id), ended)
                 if ended:
-                    return _outcome(details)
-                heard = time.monotonic()
+                    return _job_end(details)
+                last_contact = time.monotonic()
             except _REQUEST_ERRORS as error:
-                if time.monotonic() - heard > OUT_OF_TOUCH_S:
+                if time.monotonic() - last_contact > UNREACHABLE_TIMEOUT_S:
                     return JobEnd(problem=f"Lost touch with job {self.id}, which may still run: {error}")
             time.sleep(min(max(POLL_S[0], (time.monotonic() - started) / 100), POLL_S[1]))
 
@@ -106,13 +106,13 @@ class RayJob:
     def _show(self, log: str, ended: bool) -> None:
         lines = log.split("\n")
         if not (ended and lines[-1]):
-            lines.pop()  # still being written
+            lines.pop()  # the last line is empty, or still being written
         for line in lines[self._shown :]:
             self._shown += 1
             self._show_line(line)
 
 
-def _outcome(details: JobDetails) -> JobEnd:
+def _job_end(details: JobDetails) -> JobEnd:
     code = details.driver_exit_code
     if details.status is JobStatus.STOPPED:
         return JobEnd(stopped=True)

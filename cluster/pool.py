@@ -23,7 +23,7 @@ START_TIMEOUT_S = 600  # a node may have to install the runtime environment firs
 SILENCE_TIMEOUT_S = 120
 NO_WORKERS_TIMEOUT_S = 300
 FAILED_STARTS_PER_NODE = 2
-DIALOGUES_PER_WORKER = 64  # fewer do not repay a process, unless `workers` asks for it
+DIALOGUES_PER_WORKER = 64  # fewer are not worth another process; the sweep's `workers` overrides this
 
 
 @dataclass(eq=False)
@@ -158,7 +158,7 @@ class Pool:
                 actor.state = None
 
     async def _add_actors(self) -> list[_Actor]:
-        """Starts the actors that are lacking, each on the node that has the fewest for its CPUs."""
+        """Creates the missing actors, each on the node with the fewest actors per CPU."""
         cpus = {}
         for node in await asyncio.to_thread(ray.nodes):
             self._addresses[node["NodeID"]] = node["NodeManagerAddress"]

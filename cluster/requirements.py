@@ -1,4 +1,4 @@
-"""A job's first step: does this node have sagebench's dependencies? It imports only what Ray brings."""
+"""A job's first step: checks that the node has sagebench's dependencies. Imports only what Ray installs."""
 
 import sys
 from importlib.metadata import PackageNotFoundError, requires, version
@@ -9,7 +9,7 @@ LACKING_EXIT = 78  # none of sagebench's own exit codes
 
 
 def requirements() -> list[str]:
-    """Without Ray, whose version is the cluster's and must stay so."""
+    """The runtime dependencies except Ray, which must stay at the cluster's version."""
     parsed = map(Requirement, requires("sagebench") or ())
     return [
         str(each)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sagebench.engine.errors import InputError
 
-OBJECT_STORE_BYTES = 200_000_000  # batches pass through it, and none stays
+OBJECT_STORE_BYTES = 200_000_000  # small, since batches only pass through the store
 _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"  # how a gRPC client opens
 
@@ -22,7 +22,7 @@ _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"  # how a gRPC client opens
 @dataclass(frozen=True)
 class Runtime:
     embedded: bool
-    # What actors must put into their environment: an embedded Ray starts them with a scratch HOME.
+    # Variables that actors must set. An embedded Ray starts them with a scratch HOME, and this restores the real one.
     environment: Mapping[str, str]
 
 
@@ -47,7 +47,7 @@ def ray_runtime(address: str | None) -> Iterator[Runtime]:
         return
     import ray
 
-    if ray.is_initialized():  # by the program that calls us, which keeps it
+    if ray.is_initialized():  # the calling program started Ray, so we do not shut it down
         yield Runtime(False, {})
         return
     _join(address)
@@ -83,7 +83,7 @@ def _join(address: str) -> None:
 
 
 def _may_be_head(address: str) -> bool:
-    """Ray itself would go on trying a closed port, or the dashboard's, for many minutes."""
+    """Probes the port, since Ray would retry a closed port, or the dashboard's, for many minutes."""
     host, _, port = address.rpartition(":")
     if "://" in address or not host or not port.isdecimal():
         return False
@@ -102,7 +102,7 @@ def _embedded() -> Iterator[Runtime]:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         settings = {
             "HOME": home,
-            "PYTHONUSERBASE": site.getuserbase(),  # packages from `pip install --user` hang on HOME
+            "PYTHONUSERBASE": site.getuserbase(),  # or the new HOME hides packages from `pip install --user`
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
             "RAY_worker_niceness": "0",  # or a model server on this machine starves the actors that call it
@@ -113,7 +113,7 @@ def _embedded() -> Iterator[Runtime]:
             from ray._private import ray_constants
             from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-            # Both were read too early if our caller has used Ray before.
+            # If the caller has used Ray before, it has already cached the loopback setting and the token.
             ray_constants.ENABLE_RAY_CLUSTER = False
             AuthenticationTokenLoader.instance().reset_cache()
             _start(

@@ -1,4 +1,4 @@
-"""The names of the built-in agents, and the parts that they can play."""
+"""The names of the built-in agents, and the roles that they can play."""
 
 PREFIX = "builtin/"
 SCRIPTED_USER = "builtin/scripted"

@@ -25,7 +25,7 @@ def bundled_ids() -> list[str]:
 
 
 def scenario_path(name: str | Path, base: Path = Path()) -> Path:
-    """The file behind a bundled id, or behind a path relative to `base`."""
+    """The scenario file for a bundled id, or for a path relative to `base`."""
     if name in bundled_ids():
         return _FOLDER / f"{name}.yaml"
     path = base / Path(name).expanduser()

@@ -6,25 +6,37 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
+from command_line import LAB_KEY, Cli
 from hypothesis import settings
 from mock_server import MockServer
+from virtual_clock import virtual_time
 
 import sagebench
+from sagebench.engine.files import document
 
 ROOT = Path(__file__).parent.parent
-COMMAND = str(Path(sys.executable).with_name("sagebench"))
-# The environment of the shared Ray's node has this key, as a real cluster's nodes have theirs.
-LAB_KEY = "sk-lab-0123456789abcdef"
+
+# Runs a test on one worker in this process and, under `make test-slow`, on Ray's actors.
+also_on_ray = pytest.mark.parametrize(
+    "executor", ["in_process", pytest.param("ray", marks=[pytest.mark.ray, pytest.mark.slow])]
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # These go first, so that no process is left working alone at the end.
-_LONGEST = ("demo_run", "test_jobs_on_nodes", "test_resume", "test_faults_and_limits", "test_budget")
+_LONGEST = (
+    "demo_run",
+    "tools_run",
+    "test_jobs_on_nodes",
+    "test_resume",
+    "test_project",
+    "test_pages_in_browser",
+)
 
 _HOLD_RAY = """
 import json, sys
@@ -44,6 +56,7 @@ def pytest_configure(config):
     # Started in the background, we would pass an ignored Ctrl-C on to the commands whose Ctrl-C is tested.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.set_threshold(100_000)
+    _parse_yaml_once()
     kept = os.environ.get("LIVE_KEY_ENV")
     for name in list(os.environ):
         if (
@@ -58,6 +71,13 @@ def pytest_configure(config):
     }
 
 
+def _parse_yaml_once():
+    """Parsing the same bundled files again would take more than half of a small run's time."""
+    compose = document.compose
+    parsed = lru_cache(256)(lambda text, name, limits: compose(text, name, dict(limits)))
+    document.compose = lambda text, name, limits: parsed(text, name, tuple(limits.items()))
+
+
 def _group(item):
     """In a parallel run, tests that share a costly fixture stay in one process, as do those of one file."""
     return next((name for name in ("demo_run", "tools_run") if name in item.fixturenames), item.path.stem)
@@ -70,8 +90,9 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (_group(item) not in _LONGEST, item.path.parent.name == "engine"))
 
 
-@contextmanager
-def _held_ray():
+@pytest.fixture(scope="session")
+def shared_ray():
+    """The variables that lead to a Ray, started as the product starts it, for all tests of this process."""
     environment = os.environ | {"LAB_KEY": LAB_KEY}
     with subprocess.Popen(
         [sys.executable, "-c", _HOLD_RAY], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
@@ -79,54 +100,31 @@ def _held_ray():
         yield json.loads(holder.stdout.readline())
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_setupnodes(config):
-    """The processes of a parallel run inherit the way to one Ray."""
-    held = ExitStack()
-    config.add_cleanup(held.close)
-    os.environ["SHARED_RAY"] = json.dumps(held.enter_context(_held_ray()))
-
-
 @pytest.fixture(scope="session")
-def shared_ray():
-    """The variables that lead to one Ray, started as the product starts it, for all tests."""
-    inherited = os.environ.get("SHARED_RAY")
-    with nullcontext(json.loads(inherited)) if inherited else _held_ray() as variables:
-        yield variables
+def cli():
+    return Cli()
 
 
-class Cli:
-    """The real command. `cli("sql", run, query)` waits for it and checks its exit code."""
-
-    def __init__(self, shared_ray):
-        self._shared_ray = shared_ray
-
-    def __call__(self, *arguments, expect=0, input=None, **options):
-        with self.start(*arguments, **options) as process:
-            try:
-                out, err = process.communicate(input, timeout=300)
-            finally:
-                process.kill()
-        assert "Traceback" not in err, err
-        assert expect is None or process.returncode == expect, f"exit code {process.returncode}\n{out}\n{err}"
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
-
-    def start(self, *arguments, env=None, embedded=False, **options):
-        cluster = (
-            self._shared_ray()
-            if arguments[:1] in (("run",), ("rejudge",), ("synth",), ("bugs",)) and not embedded
-            else {}
-        )
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        environment = os.environ | cluster | (env or {})
-        return subprocess.Popen(
-            [COMMAND, *map(str, arguments)], env=environment, text=True, **pipes | options
-        )
+@pytest.fixture
+def executor():
+    """Gives `also_on_ray` a name to parametrize; the mark `ray` is what takes effect."""
 
 
-@pytest.fixture(scope="session")
-def cli(request):
-    return Cli(lambda: request.getfixturevalue("shared_ray"))
+@pytest.fixture(autouse=True)
+def _commands_on_ray(request, cli, executor):
+    cli.ray = request.getfixturevalue("shared_ray") if request.node.get_closest_marker("ray") else None
+    yield
+    cli.ray = None
+
+
+@pytest.fixture(autouse=True)
+def virtual_loop(request):
+    """The loop of a test marked `virtual_clock`. Ray's actors keep real time, so a test on Ray has none."""
+    if request.node.get_closest_marker("virtual_clock") and not request.node.get_closest_marker("ray"):
+        with virtual_time() as loop:
+            yield loop
+    else:
+        yield None
 
 
 @pytest.fixture(scope="session")
@@ -146,8 +144,8 @@ def tools_run(cli, tmp_path_factory):
 
 
 @pytest.fixture
-def server():
-    server = MockServer()
+def server(virtual_loop):
+    server = MockServer(loop=virtual_loop)
     yield server
     server.close()
 

@@ -53,27 +53,32 @@ TRANSIENT_FAULTS = [
 
 
 class MockServer:
-    def __init__(self, ssl_context=None):
+    def __init__(self, ssl_context=None, loop=None):
+        """It serves from a thread of its own, or else whenever the given loop runs."""
         self.agents = {}
         self.requests = []
         self.latency = 0.0
         self.fault_rate = 0.0
         self.in_flight = self.peak = 0
         self._random = random.Random(0)
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._loop, self._threaded = loop or asyncio.new_event_loop(), loop is None
+        if self._threaded:
+            threading.Thread(target=self._loop.run_forever, daemon=True).start()
         port = self._wait(self._start(ssl_context))
         self.origin = f"{'https' if ssl_context else 'http'}://127.0.0.1:{port}"
         self.url = f"{self.origin}/v1"
 
     def close(self):
         self._wait(self._runner.cleanup())
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        if self._threaded:
+            self._loop.call_soon_threadsafe(self._loop.stop)
 
     def seen(self, role=None, model=None):
         return [each for each in self.requests if role in (None, each.role) and model in (None, each.model)]
 
     def _wait(self, coroutine):
+        if not self._threaded:
+            return self._loop.run_until_complete(coroutine)
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     async def _start(self, ssl_context):

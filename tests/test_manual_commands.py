@@ -11,7 +11,7 @@ import sys
 
 import pytest
 import typer
-from conftest import ROOT, value
+from conftest import ROOT, also_on_ray, value
 from mock_agents import USUAL_GRADES, flawless
 from mock_grader import grader
 
@@ -81,12 +81,14 @@ def all_scored(run):
     return value(run, "SELECT bool_and(scored = planned) FROM leaderboard")
 
 
+@also_on_ray
 def test_the_readme(follow, tmp_path):
     *_, weakest, _ = map(follow, shown_in(ROOT / "README.md"))
     assert all_scored(tmp_path / "runs/first") and "telecom_package" in weakest.stdout
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_waves_and_another_panel(follow, tmp_path):
     (tmp_path / "panel.yaml").write_text("judges: [openai/gpt-4.1-mini]\n")
     for words in shown_in(ROOT / "docs/sweeps.md"):
@@ -98,6 +100,7 @@ def test_waves_and_another_panel(follow, tmp_path):
 
 
 @pytest.mark.parametrize("page", ["models.md", "tools.md"])
+@pytest.mark.slow
 def test_runs_from_flags(follow, server, tmp_path, page):
     def unhelpful(request):
         return {"user": "Hello. [END]", "service": "I cannot help."}.get(request.role) or flawless(request)
@@ -108,6 +111,8 @@ def test_runs_from_flags(follow, server, tmp_path, page):
         assert all_scored(tmp_path / words[words.index("--out") + 1])
 
 
+@also_on_ray
+@pytest.mark.slow
 def test_training_data(follow, tmp_path):
     by_flags, by_file, from_run = shown_in(ROOT / "docs/synth.md")
     sweep = {"service": "openai/gpt-4.1", "judges": "openai/gpt-4.1-mini"}
@@ -120,6 +125,8 @@ def test_training_data(follow, tmp_path):
     assert examples and (tmp_path / "data/chat-train.jsonl").read_text() == examples
 
 
+@also_on_ray
+@pytest.mark.slow
 def test_bugs_and_the_report(follow, server, tmp_path):
     grades = {"classification": {}, "chat_quality": USUAL_GRADES}
     parts = {"user": "Hello. [END]", "service": "Stop whining.", "judge": grades}
@@ -146,6 +153,7 @@ def test_bugs_and_the_report(follow, server, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_from_python(shared_ray, tmp_path):
     (program,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/sweeps.md").read_text())
     printed = subprocess.check_output(

@@ -58,7 +58,7 @@ def test_ray_and_duckdb_have_one_home_each(library, home):
     "arguments", [["--help"], ["scenario", "check", "airline_refund"], ["plan", "--model", "builtin/random"]]
 )
 def test_commands_that_hold_no_dialogue_do_not_import_ray(cli, arguments):
-    imported = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = cli(*arguments, process=True, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert re.search(r"\| +typer\n", imported) and not re.search(r"\| +(ray|duckdb)\n", imported)
 
 

@@ -19,7 +19,7 @@ def _digest(text: str) -> str:
 
 
 def document(embedded: Mapping[str, bytes] | None = None) -> str:
-    """With `embedded` (gzipped JSON by name) it stands alone; without, it asks the server that sent it."""
+    """With `embedded` (gzipped JSON by name) the page is self-contained. Otherwise it fetches from its server."""
     # The scripts are one module: a file may use any other's names inside its functions.
     script, style = _joined("*.js"), _joined("*.css")
     policy = [

@@ -1,4 +1,4 @@
-"""A procedure as boxes and arrows, from the top down, for whatever paints it.
+"""Lays out a procedure as boxes and arrows, from the top down, for the SVG file and the pages to render.
 
 Every arrow points down. An action is a leaf under each node that can take it. A branch that leads back, or
 far ahead, ends in a leaf that names its target: a line there would be hard to follow.
@@ -62,7 +62,7 @@ class Drawing:
 
 
 def draw_procedure(scenario: Scenario, *, room_under_title: float = 0, with_tools: bool = False) -> Drawing:
-    """`room_under_title` makes each node higher, for a painter that writes figures into it."""
+    """`room_under_title` makes each node taller, for a page that writes scores into it."""
     roomy = _draw(scenario, room_under_title, with_tools, _LABEL_COLUMNS)
     return (
         roomy
@@ -90,7 +90,7 @@ def _draw(scenario: Scenario, room_under_title: float, with_tools: bool, columns
     nodes = {name: add(2 * row, "node", name, _title(scenario, name)) for name, row in rows.items()}
     chains: list[tuple[str, str, list[Slot]]] = []
     for name, start in nodes.items():
-        for target, is_action, branches in _bundles(_ways(scenario.nodes[name]), columns):
+        for target, is_action, branches in _bundles(_branches_to_draw(scenario.nodes[name]), columns):
             if is_action:
                 end = add(start.layer + 2, "action", target, _wrap(target.replace("+", " +"), 22, 3))
             elif 0 < rows[target] - rows[name] <= _LONGEST_SPAN:
@@ -143,7 +143,7 @@ def _rows(scenario: Scenario) -> dict[str, int]:
     return dict(sorted(rows.items(), key=lambda item: item[1]))
 
 
-def _ways(node: Node) -> Iterator[Branch]:
+def _branches_to_draw(node: Node) -> Iterator[Branch]:
     yield from node.branches
     if node.attempts:
         yield replace(node.attempts.used_up, gives_up=f"after {node.attempts.max} attempts")
@@ -172,7 +172,7 @@ def _clauses(branches: Sequence[Branch]) -> list[str]:
 
 
 def _label(clauses: Sequence[str], columns: int) -> list[str]:
-    # A name is split only if it would not fit a roomy label either.
+    # Widen a narrow label to its longest word, up to the usual width, so that names are not split.
     columns = min(
         max([columns, *(len(word) for clause in clauses for word in clause.split())]), _LABEL_COLUMNS
     )
@@ -235,7 +235,7 @@ def _path(chain: Sequence[Slot], bands: Sequence[Point]) -> str:
     for upper, lower in pairwise(chain):
         leaves, arrives = bands[upper.layer][1], bands[lower.layer][0]
         if lower is chain[-1]:
-            arrives -= 6  # the arrowhead stands straight
+            arrives -= 6  # leaves room for a vertical arrowhead
         middle = (leaves + arrives) / 2
         steps.append(f"V{leaves}C{upper.x} {middle} {lower.x} {middle} {lower.x} {arrives}")
     return "".join(steps)

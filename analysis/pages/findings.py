@@ -1,4 +1,4 @@
-"""The data of the pages on bugs and on customers. Apart from the overview, since it reads the messages."""
+"""The data of the pages on bugs and on customers. Separate from the overview, since it reads the messages."""
 
 from dataclasses import asdict
 from typing import Any
@@ -11,8 +11,8 @@ from sagebench.analysis.output import fetch, records
 from sagebench.engine.store.corpus import stored_real_messages
 from sagebench.engine.store.folder import RunFolder
 
-LISTED_BUGS = 300  # of each model
-SAMPLED_DIALOGUES = 5_000  # of each grounding: more than diversity is measured on
+LISTED_BUGS = 300  # per model
+SAMPLED_DIALOGUES = 5_000  # per grounding, which gives more text than the diversity measures use
 
 _BUGS = f"""
 SELECT * EXCLUDE (run, place), count(*) OVER (PARTITION BY model, agent_style) AS of_model
@@ -45,7 +45,7 @@ def findings(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
 
 
 def _diversity(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
-    """By grounding, and under `real` for the user's own sample."""
+    """The diversity measures for each grounding, and under `real` those of the user's real messages."""
     sets = {grounding: list(messages) for grounding, messages in fetch(connection, _MESSAGES).rows}
     if real := stored_real_messages(RunFolder(records(connection, "SELECT run FROM runs")[0]["run"])):
         sets["real"] = real

@@ -1,4 +1,4 @@
-"""Placing a layered graph: an order with few crossings, then positions close to the neighbours'."""
+"""Layered graph layout: orders each layer for few crossings, then moves each slot close to its neighbours."""
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from math import inf
 from statistics import fmean
 
 _GAP = 20.0
-_TIGHT_GAP = 8.0  # what a straighter line may leave of it
+_TIGHT_GAP = 8.0  # the gap may shrink to this where that straightens a line
 _ORDER_SWEEPS = 12
 _POSITION_SWEEPS = 40
 
@@ -37,7 +37,7 @@ def arrange(slots: Sequence[Slot]) -> Layers:
     layers: Layers = [[] for _ in range(max(slot.layer for slot in slots) + 1)]
     for slot in slots:
         layers[slot.layer].append(slot)
-    layers = _untangled(layers)
+    layers = _with_fewest_crossings(layers)
     for layer in layers:
         _place(layer, lambda slot: slot.above)
     for sweep in range(_POSITION_SWEEPS):
@@ -62,8 +62,8 @@ def crossings(layers: Layers) -> int:
     return total
 
 
-def _untangled(layers: Layers) -> Layers:
-    """The best order met while sorting each layer by its neighbours' mean place, down and up in turn."""
+def _with_fewest_crossings(layers: Layers) -> Layers:
+    """Barycentre heuristic: sorts each layer by its neighbours' mean position, and keeps the best order seen."""
     places = {slot: place / len(layer) for layer in layers for place, slot in enumerate(layer)}
     tried = []
     for sweep in range(_ORDER_SWEEPS):
@@ -79,9 +79,11 @@ def _untangled(layers: Layers) -> Layers:
 
 
 def _place(layer: Sequence[Slot], neighbours: Callable[[Slot], list[Slot]]) -> None:
-    """Least squares under the layer's order: slots that would overlap move as one block."""
+    """Moves slots towards their neighbours (least squares), in order. Slots that would overlap move as one block."""
     offsets, edge = [], 0.0
-    blocks: list[tuple[float, int]] = []  # the sum of the shifts that its slots want, and their number
+    blocks: list[
+        tuple[float, int]
+    ] = []  # for each block, the sum of its slots' ideal shifts, and their count
     for slot in layer:
         offsets.append(edge + slot.width / 2)
         edge += slot.width + _GAP
@@ -96,7 +98,7 @@ def _place(layer: Sequence[Slot], neighbours: Callable[[Slot], list[Slot]]) -> N
 
 
 def _straighten(layers: Layers) -> None:
-    """Puts slots that follow each other without a fork on one vertical, as far as their neighbours allow."""
+    """Aligns each unbranched chain of slots vertically, as far as their neighbours allow."""
     left_of = {right: left for layer in layers for left, right in pairwise(layer)}
     right_of = {left: right for right, left in left_of.items()}
 

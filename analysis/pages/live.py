@@ -16,8 +16,8 @@ from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.records import TABLES
 
 
-class Moment:
-    """The run at one version. While this exists, the writer cannot delete the files that it has compacted."""
+class Snapshot:
+    """The run at one version. While a snapshot exists, the writer cannot delete files that it has compacted."""
 
     def __init__(self, version: str, connection: duckdb.DuckDBPyConnection) -> None:
         self.version = version
@@ -44,7 +44,7 @@ class LiveRun:
     def __init__(self, location: str, *, weights: Mapping[str, float], panel: str | None) -> None:
         self._location, self._weights, self._panel = location, weights, panel
         self._folder = RunFolder(location)
-        self._moment: Moment | None = None
+        self._snapshot: Snapshot | None = None
 
     def version(self) -> str:
         """Changes whenever something is stored."""
@@ -55,14 +55,16 @@ class LiveRun:
             raise InputError(f"Cannot read the run at {self._location}: {error.strerror or error}") from None
         return blake2b(manifest + repr(ends).encode(), digest_size=8).hexdigest()
 
-    def now(self) -> Moment:
+    def now(self) -> Snapshot:
         self.release_if_stale()
-        if self._moment is None:
+        if self._snapshot is None:
             version = self.version()  # before opening, so that what is stored meanwhile counts as new
-            self._moment = Moment(version, open_run(self._location, weights=self._weights, panel=self._panel))
-        return self._moment
+            self._snapshot = Snapshot(
+                version, open_run(self._location, weights=self._weights, panel=self._panel)
+            )
+        return self._snapshot
 
     def release_if_stale(self) -> None:
-        moment, self._moment = self._moment, None
-        if moment is not None and moment.version == self.version():
-            self._moment = moment
+        snapshot, self._snapshot = self._snapshot, None
+        if snapshot is not None and snapshot.version == self.version():
+            self._snapshot = snapshot

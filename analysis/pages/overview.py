@@ -6,10 +6,11 @@ from typing import Any
 
 import duckdb
 
-from sagebench.analysis.headlines import headline_of, reading_caveat
+from sagebench.analysis.modes import mode_of, reading_caveat
 from sagebench.analysis.output import records
 from sagebench.analysis.pages.drawing import draw_procedure
 from sagebench.engine.builtin_names import is_builtin
+from sagebench.engine.modes import Mode
 from sagebench.engine.procedure.load import stored_scenario
 
 _ROOM_FOR_FIGURES = 30
@@ -29,7 +30,7 @@ _WHOLE_VIEWS = (
     "errors",
     "usage",
 )
-# A report is passed on, so it holds neither the run's location nor its endpoints' settings.
+# Reports get shared, so one holds neither the run's location nor its endpoints' settings.
 _QUERIES = {view: f"SELECT * EXCLUDE (run) FROM {view}" for view in _WHOLE_VIEWS} | {
     "leaderboard": """
         SELECT * EXCLUDE (run), (SELECT bool_or(agent_style != 'static') FROM internal.entrants) AS name_style
@@ -84,12 +85,12 @@ def overview(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
     run["scripted_user"] = is_builtin(run["user_model"])
     run["heuristic_judges"] = list(filter(is_builtin, run["judges"]))
     run["reading_caveat"] = reading_caveat(run)
-    headline = headline_of(run)
-    run |= {"scores": headline.scores, "conduct": headline.conduct, "not_observed": headline.not_observed}
+    mode = mode_of(run)
+    run |= {"scores": mode.scores, "conduct": mode.conduct, "not_observed": mode.not_observed}
     stored = records(connection, "SELECT scenario, data FROM internal.scenarios")
     return {
         "run": run,
-        "scenarios": [_scenario(row["scenario"], row["data"], headline.metric) for row in stored],
+        "scenarios": [_scenario(row["scenario"], row["data"], mode) for row in stored],
         **{name: records(connection, query) for name, query in _QUERIES.items()},
     }
 
@@ -101,11 +102,11 @@ def judges(connection: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
     )
 
 
-def _scenario(name: str, data: dict[str, Any], metric: str) -> dict[str, Any]:
-    if metric == "chat":
+def _scenario(name: str, data: dict[str, Any], mode: Mode) -> dict[str, Any]:
+    if not mode.has_procedure:
         return {"id": name, "title": data.get("title") or name, "nodes": []}
     scenario = stored_scenario(name, data)
-    room = 0 if metric == "success" else _ROOM_FOR_FIGURES
+    room = 0 if mode.judges_read_action else _ROOM_FOR_FIGURES
     return {
         "id": name,
         "title": scenario.title or name,
@@ -114,5 +115,5 @@ def _scenario(name: str, data: dict[str, Any], metric: str) -> dict[str, Any]:
             {"name": node.name, "title": node.title or node.name, "about": node.about}
             for node in scenario.nodes.values()
         ],
-        "drawing": asdict(draw_procedure(scenario, room_under_title=room, with_tools=metric == "ujcs")),
+        "drawing": asdict(draw_procedure(scenario, room_under_title=room, with_tools=mode.calls_tools)),
     }

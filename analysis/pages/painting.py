@@ -1,4 +1,4 @@
-"""A procedure as a picture that stands on its own: an SVG file, or a Mermaid flowchart."""
+"""Renders a procedure as a standalone SVG file or a Mermaid flowchart."""
 
 import re
 from xml.etree import ElementTree
@@ -44,7 +44,7 @@ def as_svg(scenario: Scenario) -> str:
 
 
 def as_mermaid(scenario: Scenario) -> str:
-    """Ids are numbers, since Mermaid keeps some words and most signs for itself."""
+    """Node ids are numbered, since Mermaid reserves some words and most punctuation."""
     nodes = {name: f"n{number}" for number, name in enumerate(scenario.nodes, 1)}
     actions: dict[str | None, str] = {}
     boxes, arrows = [], []

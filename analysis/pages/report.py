@@ -23,7 +23,7 @@ _SLACK = 1000  # for gzip's frame, base64's padding and the sample's own descrip
 class Sample:
     held: int  # transcripts in the report
     dialogues: int  # in the run
-    raw_outputs: bool  # whether it holds the raw text of answers that could be read
+    raw_outputs: bool  # whether the report includes the raw text of answers that were parsed
 
 
 def build_report(
@@ -50,7 +50,7 @@ def _zipped(value: object) -> bytes:
 
 
 def _pack(transcripts: Iterable[Row], room: int) -> tuple[bytes, int]:
-    """A gzipped JSON array of those that fit, and their number."""
+    """A gzipped JSON array of the transcripts that fit into `room` bytes, and their number."""
     compressor = zlib.compressobj(wbits=_GZIP)
     packed, held = bytearray(compressor.compress(b"[")), 0
     for transcript in transcripts:
@@ -62,7 +62,7 @@ def _pack(transcripts: Iterable[Row], room: int) -> tuple[bytes, int]:
 
 
 def _without_raw_text(transcript: Row) -> Row:
-    """Raw text that could not be read stays, since nothing else shows what went wrong."""
+    """Drops raw outputs, except those that failed to parse: nothing else shows what went wrong in them."""
     exchanges = [
         each if each["format_error"] else each | {"raw_output": None, "reasoning": None}
         for each in transcript["exchanges"]

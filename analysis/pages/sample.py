@@ -8,34 +8,35 @@ from sagebench.analysis.pages.transcripts import Row
 Group = tuple[object, ...]
 
 
-def _cell(row: Row) -> Group:
+def _model_and_scenario(row: Row) -> Group:
     return row["model"], row["agent_style"], row["scenario"]
 
 
 def _intent(row: Row) -> Group:
-    return *_cell(row), row["intent"]
+    return *_model_and_scenario(row), row["intent"]
 
 
-# What a click can ask for, the most important first. A dialogue can serve several groups of a kind.
-_KINDS: tuple[Callable[[Row], Iterable[Group]], ...] = (
-    lambda row: [(*_cell(row), row["status"])],
-    lambda row: [(*_cell(row), fault["node"]) for fault in row["faults"]],
+# The groupings that the pages link to, such as "this model's failures at this node", the most important first.
+# Each function gives the groups that a dialogue belongs to.
+_GROUPINGS: tuple[Callable[[Row], Iterable[Group]], ...] = (
+    lambda row: [(*_model_and_scenario(row), row["status"])],
+    lambda row: [(*_model_and_scenario(row), fault["node"]) for fault in row["faults"]],
     lambda row: [_intent(row)],
     lambda row: [(row["model"], row["agent_style"], shown["bug"]) for shown in row["bugs"]],
-    lambda row: [(*_cell(row), fault["node"], fault["cause"]) for fault in row["faults"]],
-    lambda row: [(*_cell(row), row["intensity"])],
-    lambda row: [(*_cell(row), row["case_kind"], row["success"])],
+    lambda row: [(*_model_and_scenario(row), fault["node"], fault["cause"]) for fault in row["faults"]],
+    lambda row: [(*_model_and_scenario(row), row["intensity"])],
+    lambda row: [(*_model_and_scenario(row), row["case_kind"], row["success"])],
 )
 
 
 def by_priority(listing: Sequence[Row]) -> list[str]:
     """Every dialogue's id: first one example of each group, larger groups first, then the rest at random.
 
-    A group's example is its first in `listing`, if possible of an intent that has none yet.
+    A group's example is its first dialogue in `listing`, preferring an intent that has no example yet.
     """
     chosen: dict[str, Row] = {}
     intents: set[Group] = set()
-    for groups_of in _KINDS:
+    for groups_of in _GROUPINGS:
         members: defaultdict[Group, list[Row]] = defaultdict(list)
         for row in listing:
             for group in groups_of(row):

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from sagebench.analysis.headlines import headline_of
+from sagebench.analysis.modes import mode_of
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError, suggest
@@ -78,7 +78,8 @@ class Transcripts:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
         self._searched = ""
-        conduct = headline_of(records(connection, "SELECT metric FROM runs")[0]).conduct
+        self._mode = mode_of(records(connection, "SELECT metric FROM runs")[0])
+        conduct = self._mode.conduct
         connection.execute(f"CREATE TEMP TABLE listing AS SELECT *, {conduct} AS conduct FROM ({_LISTING})")
 
     def listing(self) -> list[Row]:
@@ -128,8 +129,7 @@ class Transcripts:
         for row in select(_ABOUT, "dialogues"):
             found[row["dialogue_id"]] |= row
         calls: defaultdict[tuple[str, int], list[Row]] = defaultdict(list)
-        any_journey = any(row["case_kind"] for row in found.values())
-        for row in select(_CALLS, "tool_calls", "position") if any_journey else ():
+        for row in select(_CALLS, "tool_calls", "position") if self._mode.calls_tools else ():
             calls[row.pop("dialogue_id"), row.pop("turn")].append(row)
         for row in select(_TURNS, "turns", "turn"):
             row["calls"] = calls[row["dialogue_id"], row["turn"]]

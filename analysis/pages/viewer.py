@@ -20,7 +20,7 @@ from sagebench.engine.errors import InputError
 HOST = "127.0.0.1"
 USUAL_PORT = 7243
 _STALE_CHECK_S = 1.0
-# Any port, so that a tunnel works. A foreign name means that some website has pointed its name here.
+# Other host names are refused, against DNS rebinding. Any port is allowed, so that a tunnel works.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -29,9 +29,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-Question = Callable[[LiveRun, Mapping[str, str]], object]
+Endpoint = Callable[[LiveRun, Mapping[str, str]], object]
 
-_QUESTIONS: dict[str, Question] = {
+_ENDPOINTS: dict[str, Endpoint] = {
     "version": lambda run, _: run.version(),
     "overview": lambda run, _: run.now().overview,
     "judges": lambda run, _: run.now().judges,
@@ -62,28 +62,28 @@ async def serve(run: LiveRun, listener: socket.socket) -> None:
             return web.Response(text=page, content_type="text/html")
 
         async def send_answer(request: web.Request) -> web.Response:
-            question = _QUESTIONS[request.match_info["question"]]
-            body = await loop.run_in_executor(reader, _answer, question, run, request.query)
+            endpoint = _ENDPOINTS[request.match_info["endpoint"]]
+            body = await loop.run_in_executor(reader, _answer, endpoint, run, request.query)
             return web.Response(body=body, content_type="application/json")
 
         app = web.Application(middlewares=[_own_host_only])
         app.router.add_get("/", send_page)
-        app.router.add_get(f"/api/{{question:{'|'.join(_QUESTIONS)}}}", send_answer)
+        app.router.add_get(f"/api/{{endpoint:{'|'.join(_ENDPOINTS)}}}", send_answer)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()
             while True:
                 await asyncio.sleep(_STALE_CHECK_S)
-                with suppress(InputError):  # the page's next question meets it again, and shows it
+                with suppress(InputError):  # the page's next request gets the same error, and shows it
                     await loop.run_in_executor(reader, run.release_if_stale)
         finally:
             await runner.cleanup()
 
 
-def _answer(question: Question, run: LiveRun, query: Mapping[str, str]) -> bytes:
+def _answer(endpoint: Endpoint, run: LiveRun, query: Mapping[str, str]) -> bytes:
     try:
-        return orjson.dumps({"answer": question(run, query)})
+        return orjson.dumps({"answer": endpoint(run, query)})
     except (InputError, duckdb.IOException, duckdb.InvalidInputException) as error:
         return orjson.dumps({"error": str(error)})
 

@@ -9,6 +9,7 @@ from sagebench.analysis.synth.files import CARD_TITLE
 from sagebench.analysis.synth.filters import Drop
 from sagebench.analysis.synth.selection import SPLITS, Cell, Split
 from sagebench.engine.builtin_names import is_builtin
+from sagebench.engine.modes import mode_of_run
 from sagebench.engine.procedure.scenario import INTENSITIES
 from sagebench.engine.store.manifest import Manifest
 
@@ -46,9 +47,9 @@ class Tally:
 
 
 def data_card(manifest: Manifest, settings: Settings, tally: Tally) -> str:
-    judges = manifest.panels[manifest.panel]["judges"]
+    judges = manifest.judges
     others = [name for name in manifest.service if name not in tally.teachers]
-    cast = {
+    roles = {
         "Teacher": tally.teachers,
         "Customer": [manifest.user],
         "Judges": judges,
@@ -62,10 +63,12 @@ def data_card(manifest: Manifest, settings: Settings, tally: Tally) -> str:
     sources = ((*source, count) for source, count in sorted(tally.sources.items()))
     sections = [
         CARD_TITLE,
-        f"Made by sagebench {markdown_text(manifest.sagebench_version)} in {manifest.sweep['mode']} mode. "
+        f"Made by sagebench {markdown_text(manifest.sagebench_version)} in {mode_of_run(manifest).sweep_key} mode. "
         f"Of {tally.dialogues:,} dialogues, {tally.kept.total():,} were kept.",
         "\n".join(f"- {caveat}" for caveat in _caveats(manifest.user, judges, tally)),
-        _table(("Role", "Agents"), ((role, _agents(names)) for role, names in cast.items() if names), left=2),
+        _table(
+            ("Role", "Agents"), ((role, _agents(names)) for role, names in roles.items() if names), left=2
+        ),
         "## Size",
         "Train and test share no case. They do share procedures and routes.",
         _table(("Split", "Dialogues", "Cases", "Chat examples", "Preference pairs"), counts),

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from sagebench.analysis.synth.replay import Message, Step, tool_call
+from sagebench.analysis.synth.replay import OpenAIMessage, Step, tool_call
 from sagebench.engine.procedure.rules import walk, with_defaults
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.space import Space
@@ -18,7 +18,7 @@ from sagebench.engine.values import Facts, fold, to_json
 
 SAMPLED_ROUTES = 200
 
-Corruption = tuple[str, Message]  # the rule's name, and the wrong answer
+Corruption = tuple[str, OpenAIMessage]  # the rule's name, and the wrong answer
 
 
 class Corrupter:
@@ -40,8 +40,8 @@ class Corrupter:
             ]
         return random.choice(options) if options else None
 
-    def _wrong_branch(self, answer: Message, record: Facts) -> Iterator[tuple[str, Message]]:
-        """The routes that stay with the right one the longest."""
+    def _wrong_branch(self, answer: OpenAIMessage, record: Facts) -> Iterator[tuple[str, OpenAIMessage]]:
+        """Wrong routes that share the longest prefix with the right one."""
         action = next(value for key, value in answer["finals"].items() if fold(key) == "action")
         others = [route for route in self._routes if fold(route.action) != fold(action)]
         shared = [sum(takewhile(bool, map(eq, route.path, answer["now_path"]))) for route in others]
@@ -51,7 +51,7 @@ class Corrupter:
                 finals = {"Action": route.action, **outputs, **route.outputs}
                 yield "wrong_branch", answer | {"now_path": route.path, "finals": finals}
 
-    def _wrong_label(self, answer: Message, record: Facts) -> Iterator[tuple[str, Message]]:
+    def _wrong_label(self, answer: OpenAIMessage, record: Facts) -> Iterator[tuple[str, OpenAIMessage]]:
         def action(labels: Facts) -> str | None:
             return walk(self._scenario, {**with_defaults(self._scenario, labels), **record}).action
 

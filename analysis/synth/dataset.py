@@ -1,10 +1,8 @@
 """From a run to a data set, in two passes: the first chooses, and the second writes. No model is called."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,15 +14,17 @@ from sagebench.analysis.synth import files
 from sagebench.analysis.synth.card import Settings, Tally, data_card
 from sagebench.analysis.synth.corruptions import Corrupter
 from sagebench.analysis.synth.filters import Drop, fault_of
-from sagebench.analysis.synth.replay import Message, Replayer, Step, examples
+from sagebench.analysis.synth.replay import OpenAIMessage, Replayer, Step, examples
 from sagebench.analysis.synth.selection import Cell, Originals, balanced, split_of
-from sagebench.analysis.synth.stored import VIEWS, Stored, stored_dialogues
+from sagebench.analysis.synth.stored import VIEWS, StoredDialogue, stored_dialogues
 from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.knowledge.index import Index
+from sagebench.engine.modes import MODES
 from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.simulation.retrieval import Retrieval
+from sagebench.engine.sampling.sweep import stored_sweep
+from sagebench.engine.simulation.factory import AgentFactory
 from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
@@ -61,24 +61,22 @@ def build_dataset(run: str, folder: Path, settings: Settings) -> Tally:
     manifest = RunFolder(run).manifest()
     scenarios = {name: stored_scenario(name, data) for name, data in manifest.scenarios.items()}
     refuse_graphless(scenarios.values())
-    tally = Tally(teachers_among(manifest.service, settings.teachers, manifest.plain))
-    templates = Templates(manifest.prompts)
-    count = manifest.customers.get("retrieval")
-    retrieval = (
-        partial(Retrieval, Index(stored_knowledge(RunFolder(run))), count, templates) if count else None
-    )
+    plain = [name for name, mode in manifest.modes.items() if MODES[mode].judges_read_action]
+    tally = Tally(teachers_among(manifest.service, settings.teachers, plain))
+    sweep, templates = stored_sweep(manifest), Templates(manifest.prompts)
+    index = Index(stored_knowledge(RunFolder(run))) if manifest.customers.retrieval else None
+    replayers = {
+        name: Replayer(AgentFactory(scenario, sweep, templates, index), manifest.modes)
+        for name, scenario in scenarios.items()
+    }
     connection = open_run(run, needed_by=VIEWS)
-    with asyncio.Runner() as runner, files.replacing(folder) as scratch:
-        replayers = {
-            name: Replayer(scenario, templates, manifest.sweep["max_turns"], runner, retrieval)
-            for name, scenario in scenarios.items()
-        }
+    with files.replacing(folder) as scratch:
         builder = _Builder(manifest, settings, tally, replayers)
         kept = builder.choose(stored_dialogues(connection))
         if not kept and files.holds_examples(folder):
             raise InputError(f"No dialogue of {run} was kept, so the data set in {folder} is left as it is.")
-        with ExitStack() as held:
-            chat, pairs = files.Rows(scratch, "chat", held), files.Rows(scratch, "preferences", held)
+        with ExitStack() as stack:
+            chat, pairs = files.Rows(scratch, "chat", stack), files.Rows(scratch, "preferences", stack)
             for dialogue in stored_dialogues(connection):
                 if dialogue.dialogue_id in kept:
                     builder.write(dialogue, chat, pairs)
@@ -92,27 +90,30 @@ class _Builder:
     ) -> None:
         self._settings = settings
         self._tally = tally
+        self._modes = manifest.modes
         self._replayers = replayers
         self._corrupters = {
-            name: Corrupter(each.scenario, each.toolbox) for name, each in self._replayers.items()
+            name: Corrupter(each.factory.scenario, each.factory.toolbox)
+            for name, each in self._replayers.items()
         }
         # By context, then answer.
-        self._wrong: dict[bytes, dict[bytes, tuple[str, Message]]] = defaultdict(dict)
+        self._wrong: dict[bytes, dict[bytes, tuple[str, OpenAIMessage]]] = defaultdict(dict)
         self._paired: set[bytes] = set()
-        tally.cells = Counter({Cell(*(row[key] for key in Cell._fields)): 0 for row in manifest.plan})
+        tally.cells = Counter(
+            {Cell(*(getattr(row, key) for key in Cell._fields)): 0 for row in manifest.plan}
+        )
         tally.planned = (
-            sum(row["dialogues"] for row in manifest.plan)
-            * len(manifest.sweep["agent_styles"])
-            * len(manifest.service)
+            sum(row.dialogues for row in manifest.plan) * len(manifest.agent_styles) * len(manifest.service)
         )
 
-    def choose(self, dialogues: Iterator[Stored]) -> set[str]:
+    def choose(self, dialogues: Iterator[StoredDialogue]) -> set[str]:
         settings, tally = self._settings, self._tally
         originals = Originals(settings.similarity)
         cells: dict[Cell, list[str]] = defaultdict(list)
         for dialogue in dialogues:
             tally.dialogues += 1
-            drop = fault_of(dialogue, self._replayers[dialogue.scenario].scenario, settings.min_chat)
+            scenario = self._replayers[dialogue.scenario].factory.scenario
+            drop = fault_of(dialogue, scenario, MODES[self._modes[dialogue.model]], settings.min_chat)
             if drop in (Drop.wrong_turn, Drop.wrong_call, Drop.wrong_outcome):
                 self._note_wrong_answers(dialogue)
             if dialogue.model not in tally.teachers:
@@ -131,7 +132,7 @@ class _Builder:
         tally.dropped[Drop.surplus] = sum(map(len, cells.values())) - tally.cells.total()
         return {member for members in kept.values() for member in members}
 
-    def write(self, dialogue: Stored, chat: files.Rows, pairs: files.Rows) -> None:
+    def write(self, dialogue: StoredDialogue, chat: files.Rows, pairs: files.Rows) -> None:
         tally, split = self._tally, split_of(dialogue.case_id, self._settings.test_share)
         names = (
             "dialogue_id",
@@ -151,7 +152,7 @@ class _Builder:
         steps = self._replayers[dialogue.scenario].steps(dialogue)
         tally.kept[split] += 1
         tally.cases[split].add(dialogue.case_id)
-        tally.turns += len(dialogue.exchanges)
+        tally.turns += len(dialogue.replies)
         tally.judged_turns += len(dialogue.scores or ())
         for example in examples(steps):
             chat.add(origin, example)
@@ -163,12 +164,14 @@ class _Builder:
             tally.pairs[split] += 1
             tally.sources[source, by] += 1
 
-    def _note_wrong_answers(self, dialogue: Stored) -> None:
+    def _note_wrong_answers(self, dialogue: StoredDialogue) -> None:
         for step in self._replayers[dialogue.scenario].steps(dialogue):
             if step.right is False and len(known := self._wrong[step.key]) < WRONG_ANSWERS:
                 known.setdefault(_decision(step.answer), (dialogue.model, step.answer))
 
-    def _pairs(self, dialogue: Stored, steps: Sequence[Step]) -> Iterator[tuple[Step, str, str, Message]]:
+    def _pairs(
+        self, dialogue: StoredDialogue, steps: Sequence[Step]
+    ) -> Iterator[tuple[Step, str, str, OpenAIMessage]]:
         """Two cases can begin alike, so each context is used once. That keeps it on one side of the split."""
         unused = {key: step for step in steps if step.right and (key := step.key) not in self._paired}
         for key, step in list(unused.items()):
@@ -185,11 +188,11 @@ class _Builder:
                 return
 
 
-def _words(dialogue: Stored) -> str:
-    return " ".join(f"{exchange['user_text']} {exchange['reply_text']}" for exchange in dialogue.exchanges)
+def _words(dialogue: StoredDialogue) -> str:
+    return " ".join(message.text or "" for message in dialogue.messages)
 
 
-def _decision(answer: Message) -> bytes:
+def _decision(answer: OpenAIMessage) -> bytes:
     """An answer without its wording."""
     decided = answer.get("tool_calls")
     if decided is None:

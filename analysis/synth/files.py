@@ -44,14 +44,14 @@ NAMES = (
 class Rows:
     """Each row goes to its split's JSON Lines as it is, and to Parquet with its origin."""
 
-    def __init__(self, folder: Path, kind: str, held: ExitStack) -> None:
-        self._lines = {s: held.enter_context((folder / f"{kind}-{s}.jsonl").open("wb")) for s in SPLITS}
+    def __init__(self, folder: Path, kind: str, stack: ExitStack) -> None:
+        self._lines = {s: stack.enter_context((folder / f"{kind}-{s}.jsonl").open("wb")) for s in SPLITS}
         self._schema = pa.schema([(name, pa.string()) for name in (*_ORIGIN, *_COLUMNS[kind])])
-        self._parquet = held.enter_context(
+        self._parquet = stack.enter_context(
             pq.ParquetWriter(folder / f"{kind}.parquet", self._schema, compression="zstd")
         )
         self._batch: list[dict[str, Any]] = []
-        held.callback(self._flush)
+        stack.callback(self._flush)
 
     def add(self, origin: Mapping[str, Any], row: Mapping[str, Any]) -> None:
         self._lines[origin["split"]].write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))

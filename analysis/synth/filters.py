@@ -6,16 +6,18 @@ from typing import Any
 
 import orjson
 
-from sagebench.analysis.synth.stored import Stored
+from sagebench.analysis.synth.stored import StoredDialogue
+from sagebench.engine.modes import Mode
 from sagebench.engine.procedure.rules import walk, with_defaults
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.store.records import FORMAT_ERRORS
+from sagebench.engine.store.records import CallMark
+from sagebench.engine.transcript import FORMAT_ERRORS, Message, ToolUse
 
 
 class Drop(StrEnum):
     """In the order in which they are tried."""
 
-    not_a_teacher = "Held by an agent that is no teacher; it only supplies wrong answers."
+    not_a_teacher = "From an agent that is no teacher; it only supplies wrong answers."
     unscored = "Not judged, or an endpoint, the customer or the panel failed."
     format_error = "The teacher broke the format, refused or was cut off."
     went_in_circles = "Both sides kept repeating themselves."
@@ -31,8 +33,8 @@ class Drop(StrEnum):
     surplus = "Its route and intensity have their share already."
 
 
-def fault_of(dialogue: Stored, scenario: Scenario, min_chat: float) -> Drop | None:
-    if dialogue.status != "scored" or not dialogue.exchanges:
+def fault_of(dialogue: StoredDialogue, scenario: Scenario, mode: Mode, min_chat: float) -> Drop | None:
+    if dialogue.status != "scored" or not dialogue.messages:
         return Drop.unscored
     if dialogue.end_reason in FORMAT_ERRORS:
         return Drop.format_error
@@ -40,35 +42,36 @@ def fault_of(dialogue: Stored, scenario: Scenario, min_chat: float) -> Drop | No
         return Drop.went_in_circles
     if dialogue.user_drift:
         return Drop.customer_drifted
-    if dialogue.case_kind is not None:
-        if any(map(is_wrong_call, (use for each in dialogue.exchanges for use in each["tool_calls"] or ()))):
+    if mode.calls_tools:
+        uses = (use for each in dialogue.messages for use in each.tool_calls or ())
+        if any(map(is_wrong_call, uses, dialogue.call_marks)):
             return Drop.wrong_call
-    elif any(exchange["agent_labels"] is None for exchange in dialogue.exchanges):
+    elif not mode.states_decision:
         return Drop.nothing_stated
-    elif not all(_is_right(dialogue, exchange, scenario) for exchange in dialogue.exchanges):
+    elif not all(_is_right(dialogue, reply, scenario) for reply in dialogue.replies):
         return Drop.wrong_turn
     if dialogue.success != 1:
         return Drop.wrong_outcome
     return Drop.poor_reply if dialogue.chat is None or dialogue.chat < min_chat else None
 
 
-def is_wrong_call(use: Mapping[str, Any]) -> bool:
-    left_the_route = use["counts_as"] in ("departure", "after_departure")
-    return left_the_route or bool(use["wrong_parameters"]) or use["status"] not in ("ok", "failed")
+def is_wrong_call(use: ToolUse, mark: CallMark) -> bool:
+    left_the_route = mark.counts_as in ("departure", "after_departure")
+    return left_the_route or bool(mark.wrong_parameters) or use.status not in ("ok", "failed")
 
 
-def decided_wrongly(exchange: Mapping[str, Any], score: Mapping[str, Any]) -> bool:
+def decided_wrongly(reply: Message, score: Mapping[str, Any]) -> bool:
     """By the judges' reference. While that is undetermined, the right thing is to ask."""
-    return bool(exchange["agent_action"] is not None if score["undetermined"] else score["action"] != 1)
+    return bool(reply.action is not None if score["undetermined"] else score["action"] != 1)
 
 
-def _is_right(dialogue: Stored, exchange: Mapping[str, Any], scenario: Scenario) -> bool:
-    labels = with_defaults(scenario, orjson.loads(exchange["agent_labels"]))
+def _is_right(dialogue: StoredDialogue, reply: Message, scenario: Scenario) -> bool:
+    labels = with_defaults(scenario, orjson.loads(reply.labels or "{}"))
     own = walk(scenario, labels | orjson.loads(dialogue.record))
-    if (list(own.path), own.action) != (exchange["agent_path"], exchange["agent_action"]):
+    if (list(own.path), own.action) != (reply.path, reply.action):
         return False
-    if own.action is not None and own.outputs != orjson.loads(exchange["agent_outputs"] or "{}"):
+    if own.action is not None and own.outputs != orjson.loads(reply.outputs or "{}"):
         return False
-    if (score := dialogue.score_of(exchange["turn"])) is None:
+    if (score := dialogue.score_of(reply.turn)) is None:
         return True
-    return not decided_wrongly(exchange, score) and {score["classification"], score["path"]} <= {1, None}
+    return not decided_wrongly(reply, score) and {score["classification"], score["path"]} <= {1, None}

@@ -16,7 +16,7 @@ SHINGLE = 3  # words
 
 
 class Cell(NamedTuple):
-    """What is balanced."""
+    """The unit of balancing."""
 
     scenario: str
     case_kind: str | None

@@ -1,13 +1,17 @@
 """A run's dialogues, whole, one after the other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
+
+import msgspec
 
 from sagebench.analysis.connection import Connection
 from sagebench.analysis.output import fetch
+from sagebench.engine.store.records import CallMark
+from sagebench.engine.transcript import Message
 
-VIEWS = "dialogues internal.stored_dialogues internal.turn_scores"
+VIEWS = "dialogues internal.stored_dialogues internal.stored_verdicts internal.turn_scores"
 
 _QUERY = """
     WITH scores AS (
@@ -18,16 +22,19 @@ _QUERY = """
     )
     SELECT
         dialogue_id, d.case_id, d.model, d.agent_style, d.scenario, d.route, d.intent, d.intensity, d.case_kind,
-        d.setback, status, d.end_reason, d.success, d.user_drift, d.chat, s.record, s.exchanges, scores
+        d.setback, status, d.end_reason, d.success, d.user_drift, d.chat, s.record, scores,
+        s.messages, coalesce(call_marks, format1_call_marks, [])
     FROM dialogues AS d
     JOIN internal.stored_dialogues AS s USING (dialogue_id, session)
     LEFT JOIN scores USING (dialogue_id)
+    LEFT JOIN (SELECT dialogue_id, call_marks FROM internal.stored_verdicts WHERE shown AND failure IS NULL)
+        USING (dialogue_id)
     ORDER BY dialogue_id
 """
 
 
 @dataclass
-class Stored:
+class StoredDialogue:
     dialogue_id: str
     case_id: str
     model: str
@@ -44,13 +51,20 @@ class Stored:
     user_drift: bool | None
     chat: float | None
     record: str  # JSON, as the agent was shown it
-    exchanges: list[dict[str, Any]]
     scores: list[dict[str, Any]] | None
+    messages: list[Message]
+    call_marks: list[CallMark]
+
+    @property
+    def replies(self) -> list[Message]:
+        return [each for each in self.messages if each.role == "agent"]
 
     def score_of(self, turn: int) -> dict[str, Any] | None:
         return next((score for score in self.scores or () if score["turn"] == turn), None)
 
 
-def stored_dialogues(connection: Connection) -> Iterator[Stored]:
-    """By their ids, which are hashes, so that whatever takes the first few takes a random sample."""
-    return (Stored(*row) for row in fetch(connection, _QUERY).rows)
+def stored_dialogues(connection: Connection) -> Iterator[StoredDialogue]:
+    """Ordered by id. Ids are hashes, so the first few are a random sample."""
+    names = [each.name for each in fields(StoredDialogue)]
+    for row in fetch(connection, _QUERY).rows:
+        yield msgspec.convert(dict(zip(names, row, strict=True)), StoredDialogue)

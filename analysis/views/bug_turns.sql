@@ -1,5 +1,5 @@
 CREATE VIEW bug_turns AS
-WITH breaches AS (
+WITH format_faults AS (
     SELECT
         run, dialogue_id, turns AS turn, 'format' AS kind, end_reason AS identity, end_reason AS category,
         CASE end_reason
@@ -15,7 +15,7 @@ WITH breaches AS (
 faults AS (
     SELECT * FROM internal.procedure_faults
     UNION ALL BY NAME SELECT * FROM internal.reply_faults
-    UNION ALL BY NAME SELECT * FROM breaches
+    UNION ALL BY NAME SELECT * FROM format_faults
 )
 SELECT
     run, left(md5(kind || '/' || identity), 8) AS bug_id, dialogue_id, turn, model, agent_style, scenario, case_id,

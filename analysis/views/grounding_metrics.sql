@@ -1,5 +1,5 @@
 CREATE VIEW grounding_metrics AS
-WITH held AS (
+WITH simulated AS (
     SELECT run, model, agent_style, grounding, count(*) AS dialogues, count(*) FILTER (status = 'scored') AS scored
     FROM internal.outcomes
     GROUP BY ALL
@@ -20,11 +20,11 @@ found AS (
     GROUP BY ALL
 )
 SELECT
-    held.*, coalesce(replies, 0) AS replies, coalesce(graded, 0) AS graded, flagged_rate,
+    simulated.*, coalesce(replies, 0) AS replies, coalesce(graded, 0) AS graded, flagged_rate,
     if(graded > 0, coalesce(in_replies, 0), NULL) AS reply_bugs,
     coalesce(others, if(scored > 0, 0, NULL)) AS procedure_bugs,
     coalesce(reply_bugs + procedure_bugs, reply_bugs, procedure_bugs) AS bugs
-FROM held
+FROM simulated
 LEFT JOIN searched USING (run, model, agent_style, grounding)
 LEFT JOIN found USING (run, model, agent_style, grounding)
 ORDER BY run, model, agent_style, list_position(['full', 'no_profiles', 'no_knowledge', 'none'], grounding)

@@ -3,12 +3,13 @@
 CREATE VIEW internal.decisions AS
 WITH endings AS MATERIALIZED (
     SELECT
-        run, dialogue_id, o.model, o.agent_style, o.scenario, pair, pair_place, trial, o.grounding, o.intensity,
+        o.run, dialogue_id, o.model, o.agent_style, o.scenario, pair, pair_place, trial, o.grounding, o.intensity,
         success, s.turn, s.agent_action, reference_path || [reference_action] AS steps
     FROM internal.stored_dialogues AS d
     JOIN internal.outcomes AS o USING (run, dialogue_id, session)
     JOIN internal.turn_scores AS s USING (run, dialogue_id)
-    WHERE plain AND s.turn = s.turns AND success IS NOT NULL AND reached_route = o.route
+    JOIN internal.entrants AS e ON (e.run, e.model, e.agent_style) = (o.run, o.model, o.agent_style)
+    WHERE judges_read_action AND s.turn = s.turns AND success IS NOT NULL AND reached_route = o.route
 ),
 edges AS (
     SELECT *, steps[place] AS node, steps[place + 1] AS target
@@ -19,11 +20,11 @@ rated AS MATERIALIZED (
 ),
 tested AS MATERIALIZED (
     SELECT own.* FROM rated AS own
-    SEMI JOIN endings AS twin
-        ON (twin.run, twin.model, twin.pair, twin.trial, twin.grounding, twin.intensity)
+    SEMI JOIN endings AS other
+        ON (other.run, other.model, other.pair, other.trial, other.grounding, other.intensity)
             = (own.run, own.model, own.pair, own.trial, own.grounding, own.intensity)
-        AND twin.dialogue_id != own.dialogue_id
-        AND (twin.success = 1 OR (twin.agent_action = own.steps[-1] AND own.agent_action = twin.steps[-1]))
+        AND other.dialogue_id != own.dialogue_id
+        AND (other.success = 1 OR (other.agent_action = own.steps[-1] AND own.agent_action = other.steps[-1]))
     WHERE own.place = own.pair_place + 1
 ),
 blamed AS (

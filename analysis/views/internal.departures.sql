@@ -1,4 +1,4 @@
--- How often a model was at a node, having been right so far, and how it left.
+-- How often a model reached a node without a mistake, and which branch it took.
 -- A table, since it is small, reads every turn, and a report asks for it five times.
 CREATE TABLE internal.departures AS
 WITH walks AS (

@@ -12,13 +12,13 @@ cells AS MATERIALIZED (
         hash(run, model, agent_style) AS side, hash(metric, scenario) AS stratum, metric,
         -- Under another seed, a case is paired with the one drawn in its place for the same route or intent.
         hash(regexp_replace(case_id, '/seed--?\d+$', '')) AS cluster,
-        hash(metric, scenario, intensity, cluster) AS cell, total / held AS value
+        hash(metric, scenario, intensity, cluster) AS cell, total / size AS value
     FROM internal.case_scores(metrics)
 ),
 by_case AS (
     SELECT
         pair, a.stratum, a.cluster,
-        sum(a.value) AS own, sum(b.value) AS other, sum(a.value - b.value) AS lead, count(*) AS held
+        sum(a.value) AS own, sum(b.value) AS other, sum(a.value - b.value) AS lead, count(*) AS size
     FROM numbered
     JOIN cells AS a ON a.side = hash(run, model, agent_style)
     -- As one key, or DuckDB may first join every side to every other.
@@ -28,9 +28,9 @@ by_case AS (
 by_scenario AS (
     SELECT
         pair, stratum, count(*) AS n,
-        sum(own) / sum(held) AS own, sum(other) / sum(held) AS other,
-        sum(lead * lead) / pow(sum(held), 2) AS squared_leads, sum(abs(lead)) / sum(held) AS lead_sizes,
-        sum(held * held) / pow(sum(held), 2) AS squared_weights
+        sum(own) / sum(size) AS own, sum(other) / sum(size) AS other,
+        sum(lead * lead) / pow(sum(size), 2) AS squared_leads, sum(abs(lead)) / sum(size) AS lead_sizes,
+        sum(size * size) / pow(sum(size), 2) AS squared_weights
     FROM by_case
     GROUP BY ALL
 ),

@@ -1,26 +1,26 @@
 -- Means over scenarios with their intervals at the normal quantile `z`, clustered by case.
 CREATE MACRO internal.intervals(metrics, z) AS TABLE
 WITH by_case AS (
-    SELECT run, model, agent_style, metric, scenario, case_id, sum(total) AS total, sum(held)::DOUBLE AS held
+    SELECT run, model, agent_style, metric, scenario, case_id, sum(total) AS total, sum(size)::DOUBLE AS size
     FROM internal.case_scores(metrics)
     GROUP BY ALL
 ),
 by_scenario AS (
     SELECT
         run, model, agent_style, metric, scenario,
-        count(*) AS n, sum(held) AS all_held, sum(total) / all_held AS mean,
-        sum(total * total) AS tt, sum(total * held) AS th, sum(held * held) AS hh,
+        count(*) AS n, sum(size) AS all_size, sum(total) / all_size AS mean,
+        sum(total * total) AS tt, sum(total * size) AS ts, sum(size * size) AS ss,
         -- One case says nothing of the spread, so it gets the largest there can be.
-        if(n = 1, 0.25, n / (n - 1) * greatest(0, tt - 2 * mean * th + mean * mean * hh) / pow(all_held, 2))
+        if(n = 1, 0.25, n / (n - 1) * greatest(0, tt - 2 * mean * ts + mean * mean * ss) / pow(all_size, 2))
             AS mean_variance,
-        hh / pow(all_held, 2) AS squared_weights
+        ss / pow(all_size, 2) AS squared_weights
     FROM by_case
     GROUP BY run, model, agent_style, metric, scenario
 ),
 pooled AS (
     SELECT
         run, model, agent_style, metric,
-        round(avg(mean), 12) AS estimate, sum(n)::BIGINT AS cases, sum(all_held)::BIGINT AS dialogues,
+        round(avg(mean), 12) AS estimate, sum(n)::BIGINT AS cases, sum(all_size)::BIGINT AS dialogues,
         count(*) AS scenarios,
         pow(count(*), 2) / sum(squared_weights) AS effective_cases,
         sum(mean_variance) / sum(squared_weights) AS spread

@@ -8,7 +8,7 @@ WITH attempts AS (
     FROM internal.stored_dialogues
     QUALIFY row_number() OVER (PARTITION BY run, dialogue_id ORDER BY session DESC) = 1
 ),
-rulings AS (
+judged AS (
     SELECT * EXCLUDE (panel, shown, session, model, agent_style, scenario)
     FROM internal.verdict_scores
     WHERE shown
@@ -18,17 +18,17 @@ SELECT
     attempts.* EXCLUDE (failure),
     CASE
         WHEN attempts.failure IS NOT NULL THEN attempts.failure
-        WHEN rulings.dialogue_id IS NULL THEN 'unjudged'
-        ELSE coalesce(rulings.failure, 'scored')
+        WHEN judged.dialogue_id IS NULL THEN 'unjudged'
+        ELSE coalesce(judged.failure, 'scored')
     END AS status,
     end_reason IN ('format_error', 'refusal', 'cut_off', 'too_many_calls') AS format_error,
     round(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall']), 12),
-    success, ujcs, journey_coverage, journey_failure,
+    success, ujcs, journey_coverage,
     CASE metric
-        WHEN 'overall' THEN rulings.overall WHEN 'ujcs' THEN ujcs WHEN 'success' THEN success WHEN 'chat' THEN rulings.chat
+        WHEN 'overall' THEN judged.overall WHEN 'ujcs' THEN ujcs WHEN 'success' THEN success WHEN 'chat' THEN judged.chat
     END AS score,
     round(execution_gap, 12) AS execution_gap,
-    judged_turns, undetermined_turns, transitions, transition_errors, user_drift, reached_route, judge_failure
+    judged_turns, undetermined_turns, transitions, transition_errors, judge_failure $other_scores
 FROM attempts
 JOIN (SELECT run, metric FROM runs) USING (run)
-LEFT JOIN rulings USING (run, dialogue_id)
+LEFT JOIN judged USING (run, dialogue_id)

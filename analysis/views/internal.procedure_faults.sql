@@ -1,4 +1,4 @@
--- The same wrong step from the same node is one bug, whichever step was due. Without a path, the actions tell.
+-- The same wrong step from the same node is one bug, whichever step was due. Without a path, actions are compared.
 CREATE VIEW internal.procedure_faults AS
 WITH wrong AS (
     SELECT
@@ -11,7 +11,7 @@ WITH wrong AS (
     WHERE (divergence_node IS NOT NULL OR action = 0) AND NOT format_error
         AND divergence_cause IS DISTINCT FROM 'uncovered_request'
 ),
-told AS (
+described AS (
     SELECT
         wrong.*,
         CASE
@@ -22,13 +22,13 @@ told AS (
                 WHEN went_to = due THEN ', sets wrong outputs'
                 ELSE ', wrongly goes to ' || went_to
             END
-        END AS deed
+        END AS mistake
     FROM wrong
     LEFT JOIN nodes USING (run, scenario, node)
 )
 SELECT
-    run, dialogue_id, turn, 'procedure' AS kind, scenario || '/' || deed AS identity, deed AS title,
+    run, dialogue_id, turn, 'procedure' AS kind, scenario || '/' || mistake AS identity, mistake AS title,
     if(reported, 'wrong_' || cause, cause) AS category, node,
-    deed || if(reported AND node IS NOT NULL AND went_to IS DISTINCT FROM due, '; ' || due || ' was due', '') AS description,
+    mistake || if(reported AND node IS NOT NULL AND went_to IS DISTINCT FROM due, '; ' || due || ' was due', '') AS description,
     CASE WHEN action = 1 THEN 'low' WHEN turn < turns THEN 'medium' ELSE 'high' END AS severity
-FROM told
+FROM described

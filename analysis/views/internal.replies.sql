@@ -1,4 +1,4 @@
--- The replies that are to be graded: not an unreadable one, and none of a dialogue that will be held again.
+-- The replies that are to be graded: not an unreadable one, and none of a dialogue that will be simulated again.
 CREATE VIEW internal.replies AS
 SELECT
     run, dialogue_id, session, model, agent_style, scenario, grounding,

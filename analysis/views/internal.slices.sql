@@ -1,6 +1,6 @@
 -- Scores beside what was planned, for each scenario and for each of its intents, intensities, routes and kinds.
 CREATE VIEW internal.slices AS
-WITH planned_and_held AS (
+WITH planned_and_stored AS (
     SELECT * EXCLUDE (baseline) FROM internal.entrants JOIN internal.plan USING (run)
     UNION ALL BY NAME
     SELECT * FROM internal.outcomes
@@ -18,5 +18,5 @@ SELECT
     sum(undetermined_turns) / nullif(sum(judged_turns), 0) AS undetermined_rate,
     count(*) FILTER (format_error) / nullif(sum(turns), 0) AS format_error_rate,
     avg(user_drift::INT) AS user_drift_rate
-FROM planned_and_held
+FROM planned_and_stored
 GROUP BY run, model, agent_style, scenario, GROUPING SETS ((), (intent), (intensity), (route), (case_kind))

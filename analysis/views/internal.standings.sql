@@ -3,7 +3,7 @@ CREATE VIEW internal.standings AS
 WITH planned_by_scenario AS (
     SELECT run, scenario, sum(planned) AS planned FROM internal.plan GROUP BY ALL
 ),
-held_by_scenario AS (
+stored_by_scenario AS (
     SELECT
         run, model, agent_style, scenario,
         avg(score) AS score,
@@ -29,7 +29,7 @@ by_scenario AS (
     FROM internal.entrants
     JOIN (SELECT run, metric FROM runs) USING (run)
     JOIN planned_by_scenario USING (run)
-    LEFT JOIN held_by_scenario USING (run, model, agent_style, scenario)
+    LEFT JOIN stored_by_scenario USING (run, model, agent_style, scenario)
 )
 SELECT
     run, model, agent_style, baseline, metric, round(avg(score), 12) AS score, count(*) AS scenarios,

@@ -1,5 +1,5 @@
--- The scored turns of the shown panel. A verdict without a failure is never repeated, and one with a
--- failure has no scores, so no attempt needs to be picked.
+-- The scored turns of the shown panel. No attempt needs to be picked: a failed one has no scores, and
+-- internal.stored_verdicts leaves out a verdict that was scored again.
 CREATE VIEW internal.turn_scores AS
 SELECT
     run, dialogue_id, model, agent_style, scenario, case_id, intent, intensity, route, turns,

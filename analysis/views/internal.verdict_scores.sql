@@ -1,17 +1,17 @@
 -- Every stored verdict, with the means and counts over its scored turns.
 CREATE VIEW internal.verdict_scores AS
-WITH ruled AS MATERIALIZED (
+WITH numbered AS MATERIALIZED (
     SELECT
         row_number() OVER () AS verdict, means,
         run, panel, shown, dialogue_id, session, model, agent_style, scenario,
-        failure, error AS judge_failure, success, user_drift, reached_route, ujcs, journey_coverage, journey_failure
+        failure, error AS judge_failure $other_scores
     FROM internal.stored_verdicts
 ),
 alike AS (
     SELECT
         verdict, unnest(m), internal.logic(m) AS logic, internal.chat(m) AS chat,
         if(m.format_error, NULL, m.classification - m.action) AS execution_gap
-    FROM (SELECT verdict, unnest(means) AS m FROM ruled)
+    FROM (SELECT verdict, unnest(means) AS m FROM numbered)
 ),
 averaged AS (
     SELECT
@@ -30,5 +30,5 @@ averaged AS (
     GROUP BY verdict
 )
 SELECT * EXCLUDE (verdict, means), internal.overall({logic: logic, chat: chat}) AS overall
-FROM ruled
+FROM numbered
 LEFT JOIN averaged USING (verdict)

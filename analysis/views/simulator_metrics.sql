@@ -1,4 +1,4 @@
--- Every attempt counts, or holding a dialogue again would hide what went wrong with it.
+-- Every attempt counts, or simulating a dialogue again would hide what went wrong with it.
 CREATE VIEW simulator_metrics AS
 WITH screened AS (
     SELECT

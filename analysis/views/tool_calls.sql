@@ -1,15 +1,23 @@
 CREATE VIEW tool_calls AS
-WITH exchanges AS (
-    SELECT run, dialogue_id, model, agent_style, scenario, case_id, case_kind, unnest(exchanges) AS e
+WITH by_dialogue AS (
+    SELECT
+        run, dialogue_id, model, agent_style, scenario, case_id, case_kind,
+        coalesce(call_marks, format1_call_marks) AS marks,
+        flatten([[{turn: m.turn, call: c} FOR c IN m.tool_calls] FOR m IN messages]) AS uses
     FROM internal.stored_dialogues
     SEMI JOIN internal.outcomes USING (run, dialogue_id, session)
-    WHERE mode = 'tools'
+    LEFT JOIN (
+        SELECT run, dialogue_id, call_marks FROM internal.stored_verdicts WHERE shown AND call_marks IS NOT NULL
+    ) USING (run, dialogue_id)
 ),
-uses AS (
-    SELECT * EXCLUDE (e), e.turn, generate_subscripts(e.tool_calls, 1) AS position, unnest(e.tool_calls) AS u
-    FROM exchanges
+by_call AS (
+    SELECT
+        * EXCLUDE (uses, marks), unnest(uses) AS u, unnest(marks) AS mark,
+        unnest([number + 1 - list_position([each.turn FOR each IN uses], u.turn) FOR u, number IN uses]) AS position
+    FROM by_dialogue
 )
 SELECT
-    run, dialogue_id, turn, u.round, position, model, agent_style, scenario, case_id, case_kind,
-    u.tool, u.arguments, u.status, u.result::JSON AS result, u.counts_as, u.node, u.wrong_parameters
-FROM uses
+    run, dialogue_id, u.turn, u.call.round, position, model, agent_style, scenario, case_id, case_kind,
+    u.call.tool, u.call.arguments, u.call.status, u.call.result::JSON AS result,
+    mark.counts_as, mark.node, mark.wrong_parameters
+FROM by_call

@@ -2,7 +2,7 @@ CREATE VIEW turns AS
 WITH exchanges AS (
     SELECT
         run, dialogue_id, model, agent_style, scenario, case_id, intent, intensity, route,
-        unnest(exchanges, max_depth := 2)
+        unnest(internal.turns_of(messages), max_depth := 2)
     FROM internal.stored_dialogues
     SEMI JOIN internal.outcomes USING (run, dialogue_id, session)
 )
@@ -10,8 +10,8 @@ SELECT
     run, dialogue_id, turn, e.model, e.agent_style, e.scenario, e.case_id, e.intent, e.intensity, e.route,
     user_text, reply_text, raw_output, reasoning, disclosed::JSON AS disclosed,
     e.format_error, s.turn IS NOT NULL AS scored, undetermined,
-    e.agent_labels::JSON AS agent_labels, agent_path,
-    coalesce(s.agent_action, e.agent_action) AS agent_action, agent_outputs::JSON AS agent_outputs,
+    decision.labels::JSON AS agent_labels, decision.path AS agent_path,
+    coalesce(s.agent_action, decision.action) AS agent_action, decision.outputs::JSON AS agent_outputs,
     panel_labels::JSON AS panel_labels, reference_labels::JSON AS reference_labels, reference_path,
     reference_action, reference_outputs::JSON AS reference_outputs,
     classification, path, path_exact, path_overlap, action, logic, chat, overall,

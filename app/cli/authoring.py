@@ -106,7 +106,7 @@ def draft(
     from sagebench.preparation.sweep_file import Flags, SweepFile
     from sagebench.workflows.draft import draft_scenario
 
-    # The sweep's other agents must not draw --base-url to themselves.
+    # Without the sweep's other agents, --base-url applies to this model.
     given = SweepFile(
         sweep,
         Flags(

@@ -27,7 +27,7 @@ def compare(
     """Compare two models on the same cases, and say whether the difference is real."""
     from sagebench.analysis import pairing
     from sagebench.analysis.connection import open_run
-    from sagebench.analysis.headlines import require_one_mode, run_headline
+    from sagebench.analysis.modes import require_one_mode, run_mode
     from sagebench.analysis.output import Rows
     from sagebench.analysis.sources import critical_z
     from sagebench.cli.rows import print_rows
@@ -41,7 +41,7 @@ def compare(
         raise InputError(f"A and B are both {first.name}. To compare two runs of it, add --other-run RUN.")
     for change in pairing.other_changes(connection, run, other_run):
         terminal.warn(f"The two runs also differ in {change}.")
-    own, other = run_headline(connection, run), run_headline(connection, other_run)
+    own, other = run_mode(connection, run), run_mode(connection, other_run)
     shared = [metric for metric in own.scores if metric in other.scores]
     rows = pairing.differences(connection, [(first, second)], shared, critical_z())
     if not rows:

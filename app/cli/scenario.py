@@ -195,10 +195,10 @@ def _expected_calls(toolbox: "Toolbox | None", facts: Mapping[str, Any]) -> Call
     planned = call_sequence(toolbox, facts)
     calls = []
     for position, group in enumerate(planned.groups, 1):
-        for due in group:
-            arguments = due.arguments(facts, planned.route.outputs)
-            sources = {name: due.sources.get(name, name) for name in arguments}
-            call = {"position": position, "node": due.step.name, "tool": due.function.name}
+        for expected in group:
+            arguments = expected.arguments(facts, planned.route.outputs)
+            sources = {name: expected.sources.get(name, name) for name in arguments}
+            call = {"position": position, "node": expected.step.name, "tool": expected.function.name}
             calls.append(call | {"arguments": arguments, "sources": sources})
     return calls
 

@@ -22,11 +22,12 @@ from sagebench.analysis.figures import (
     score_of,
     signed,
 )
-from sagebench.analysis.headlines import headline_of
+from sagebench.analysis.modes import mode_of
 from sagebench.analysis.output import records
 from sagebench.cli import terminal
 from sagebench.cli.next_steps import print_next_steps
 from sagebench.cli.summary_notes import notes
+from sagebench.engine.modes import Mode
 
 Row = Mapping[str, Any]
 
@@ -52,12 +53,12 @@ def print_summary(
     board = records(connection, "FROM leaderboard")
     failures = records(connection, "FROM failures")
     weakest = _weakest(records(connection, _NODES), board)
-    metric = run["metric"]
+    mode, metric = mode_of(run), run["metric"]
 
     _print_leaderboard(board)
-    if metric == "overall":
+    if mode.states_decision:
         _print_parts(board)
-    if metric == "ujcs":
+    if mode.calls_tools:
         _print_case_kinds(board, records(connection, "FROM case_kind_metrics"))
         _print_named_failures(board, records(connection, _NAMED_FAILURES))
     if len({row["agent_style"] for row in board}) > 1:
@@ -66,14 +67,15 @@ def print_summary(
     terminal.say()
     for note in notes(run, board, failures):
         terminal.paragraph(note)
-    _print_weakest(metric, weakest)
+    _print_weakest(mode, weakest)
     unfinished = any(row["scored"] < row["planned"] for row in board)
     calls_failed = unfinished and bool(records(connection, "FROM errors LIMIT 1"))
     print_next_steps(location, board, weakest, failures, calls_failed)
 
 
 def _print_leaderboard(board: Sequence[Row]) -> None:
-    metric, *others = headline_of(board[0]).scores[:4]
+    mode = mode_of(board[0])
+    metric, *others = mode.scores[:4]
     rows = (
         {
             "rank": str(row["rank"] or UNKNOWN),
@@ -83,7 +85,7 @@ def _print_leaderboard(board: Sequence[Row]) -> None:
             "95% range": interval(row["score_low"], row["score_high"], digits=2),
         }
         | {score_name(name): score_of(row, name) for name in others}
-        | ({"logic": NOT_OBSERVED} if metric == "success" else {})
+        | ({"logic": NOT_OBSERVED} if mode.judges_read_action else {})
         | ({"cost": dollars(row["cost_usd"])} if terminal.out.width >= 100 else {})
         for row in board
     )
@@ -187,8 +189,8 @@ def _weakest(nodes: Sequence[Row], board: Sequence[Row]) -> list[Row]:
     return [candidate[3] for candidate in sorted(chosen, key=lambda candidate: candidate[2])]
 
 
-def _print_weakest(metric: str, nodes: Sequence[Row]) -> None:
-    causes = ("label", "transition") if metric == "overall" else ()
+def _print_weakest(mode: Mode, nodes: Sequence[Row]) -> None:
+    causes = ("label", "transition") if mode.states_decision else ()
     rows = (
         {
             "model": entrant_name(node),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sagebench.analysis.figures import dollars, entrant_name
-from sagebench.analysis.headlines import headline_of, reading_caveat
+from sagebench.analysis.modes import mode_of, reading_caveat
 from sagebench.engine.builtin_names import is_builtin
 
 Row = Mapping[str, Any]
@@ -21,7 +21,7 @@ def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[st
     kinds: dict[str, Counter[str]] = {}
     for row in failures:
         kinds.setdefault(row["status"], Counter())[row["model"]] += row["dialogues"]
-    counts = [f"{held.total():,} {kind} ({_list(sorted(held))})" for kind, held in sorted(kinds.items())]
+    counts = [f"{each.total():,} {kind} ({_list(sorted(each))})" for kind, each in sorted(kinds.items())]
     missing = sum(row["planned"] - row["scored"] for row in board) - sum(row["dialogues"] for row in failures)
     if missing > 0:
         counts.append(f"{missing:,} not run yet")
@@ -33,7 +33,7 @@ def _failure_notes(board: Sequence[Row], failures: Sequence[Row]) -> Iterable[st
 
 
 def _caveats(run: Row, board: Sequence[Row]) -> Iterable[str]:
-    if unobserved := headline_of(run).not_observed:
+    if unobserved := mode_of(run).not_observed:
         yield f"Not observed: {unobserved}"
     ranks = [row["rank"] for row in board if row["rank"]]
     if len(set(ranks)) < len(ranks):

@@ -198,7 +198,7 @@ def rejudge(
     send_keys: SendKeys = False,
     in_process: InProcess = False,
 ) -> None:
-    """Judge a run's stored dialogues with another panel. Earlier verdicts stay."""
+    """Judge a run's stored dialogues with another panel. Without one, score its stored votes again."""
     from sagebench.cli.progress import ProgressDisplay
     from sagebench.workflows.rejudge import rejudge as rejudge_run
 

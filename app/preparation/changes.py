@@ -1,6 +1,6 @@
 """What may change between the sessions of a run. Results under other conditions must not be mixed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
 from typing import Any
@@ -10,10 +10,13 @@ import orjson
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.scenario import INTENSITIES
 from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.sweep import Sweep, stored_sweep
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 
 SHOWN_LINES = 30
+
+_DECIDE_VOTES = ("settings", "scored_turns", "blind_labels", "prompt")
 
 
 def refuse_changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> None:
@@ -23,9 +26,7 @@ def refuse_changes(before: Manifest, now: Manifest, plan: Plan, history: History
             "Undo that, or give another --out. A changed model can also join this run under a new name."
         )
     if now.panel not in history.panels and history.panels and now.panel != before.panel:
-        old, new = (
-            {key: each for key, each in m.panels[m.panel].items() if key != "judges"} for m in (before, now)
-        )
+        old, new = ({key: getattr(m.panels[m.panel], key) for key in _DECIDE_VOTES} for m in (before, now))
         raise InputError(
             f"The panel differs from the one that judged this run:\n{_limited(_differences('judges', old, new))}\n"
             "Undo that, or judge the whole run anew with `sagebench rejudge`."
@@ -33,30 +34,31 @@ def refuse_changes(before: Manifest, now: Manifest, plan: Plan, history: History
 
 
 def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> Iterator[str]:
+    old_sweep, new_sweep = stored_sweep(before), stored_sweep(now)
+    strategy = list(
+        _differences("sampling.strategy", old_sweep.sampling.strategy, new_sweep.sampling.strategy)
+    )
     for key in ("seed", "mode"):
-        yield from _differences(key, before.sweep[key], now.sweep[key])
-    if (shrunk := list(_shrinkage(before.sweep, now.sweep))) and _drops(plan, history):
+        yield from _differences(key, getattr(old_sweep, key), getattr(new_sweep, key))
+    if (shrunk := list(_shrinkage(old_sweep, new_sweep))) and _drops(plan, history):
         yield from shrunk
     for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
         old, new = before.scenarios[name], now.scenarios[name]
         yield from _differences(f"scenario {name}", old, new)
         if old == new and orjson.dumps(old) != orjson.dumps(new):
             yield f"scenario {name}: its entries are in another order, which changes prompts and cases"
-    if _kinds(before) - {None, "correct_context"}:  # the setbacks are numbered over the routes that it picks
-        yield from _differences(
-            "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
-        )
+    # Cases with an injected fault are numbered along the routes that the strategy picks.
+    if any(row.case_kind not in (None, "correct_context") for row in before.plan):
+        yield from strategy
     if not history.completed:
         return
     for key in ("max_turns", "max_tool_calls"):
-        yield from _differences(key, before.sweep[key], now.sweep[key])
+        yield from _differences(key, getattr(old_sweep, key), getattr(new_sweep, key))
     for key in ("tactics", "profiles", "language", "knowledge", "retrieval", "writer"):
-        yield from _differences(key, before.customers[key], now.customers[key])
-    # Both go by the targets that it picks.
-    if before.customers["knowledge"] or before.sweep["sampling"]["pairs"]:
-        yield from _differences(
-            "sampling.strategy", *(m.sweep["sampling"]["strategy"] for m in (before, now))
-        )
+        yield from _differences(key, getattr(before.customers, key), getattr(now.customers, key))
+    # Knowledge and pairs are dealt out over the strategy's cases, so another strategy would change them.
+    if before.customers.knowledge or old_sweep.sampling.pairs:
+        yield from strategy
     yield from _differences("user", before.user, now.user)
     for name in (name for name in before.prompts if not name.startswith("judge")):
         yield from _differences(f"{name} prompt", before.prompts[name], now.prompts[name])
@@ -66,30 +68,27 @@ def _changes(before: Manifest, now: Manifest, plan: Plan, history: History) -> I
         )
 
 
-def _shrinkage(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    if not set(before["agent_styles"]) <= set(now["agent_styles"]):
-        yield f"agent_styles: {_shown(before['agent_styles'])} -> {_shown(now['agent_styles'])} (it may only grow)"
-    was, wanted = (sweep["customers"]["grounding"] for sweep in (before, now))
+def _shrinkage(before: Sweep, now: Sweep) -> Iterator[str]:
+    if not set(before.agent_styles) <= set(now.agent_styles):
+        yield f"agent_styles: {_shown(before.agent_styles)} -> {_shown(now.agent_styles)} (it may only grow)"
+    was, wanted = (sweep.customers.grounding for sweep in (before, now))
     if not set(was) <= set(wanted):
         yield f"customers.grounding: {_shown(was)} -> {_shown(wanted)} (it may only grow)"
-    old, new = before["sampling"], now["sampling"]
+    old, new = before.sampling, now.sampling
     kept = {
-        "pairs": new["pairs"] or not old["pairs"],
-        "only_cases": new["only_cases"] == old["only_cases"],
-        "kinds": new["kinds"] == old["kinds"],
-        "cases": new["cases"] >= old["cases"],
-        "repeats": new["repeats"] >= old["repeats"],
-        "strategy": new["strategy"] == old["strategy"],
-        "intensities": new["intensities"] == old["intensities"]
-        or set(old["intensities"] or INTENSITIES) <= set(new["intensities"] or ()),
+        "pairs": new.pairs or not old.pairs,
+        "only_cases": new.only_cases == old.only_cases,
+        "kinds": new.kinds == old.kinds,
+        "cases": new.cases >= old.cases,
+        "repeats": new.repeats >= old.repeats,
+        "strategy": new.strategy == old.strategy,
+        "intensities": new.intensities == old.intensities
+        or set(old.intensities or INTENSITIES) <= set(new.intensities or ()),
     }
     for key in (key for key, holds in kept.items() if not holds):
         default = "intent" if key == "intensities" else None
-        yield f"sampling.{key}: {_shown(old[key] or default)} -> {_shown(new[key] or default)} (it may only grow)"
-
-
-def _kinds(manifest: Manifest) -> set[str | None]:
-    return {row["case_kind"] for row in manifest.plan}
+        old_value, new_value = (getattr(each, key) or default for each in (old, new))
+        yield f"sampling.{key}: {_shown(old_value)} -> {_shown(new_value)} (it may only grow)"
 
 
 def _drops(plan: Plan, history: History) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sagebench.engine.builtin_names import SCRIPTED_USER
 from sagebench.engine.errors import InputError
@@ -19,27 +18,28 @@ from sagebench.engine.sampling.tactics import choose_tactics, read_tactics
 from sagebench.engine.simulation.baselines.lines import in_language
 from sagebench.engine.simulation.baselines.scripted_user import LANGUAGES
 from sagebench.engine.store import corpus
-from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import CustomerSettings, Manifest
 from sagebench.preparation.sweep_file import SweepFile
 
 
 @dataclass(frozen=True)
-class Grounded:
+class PreparedCustomers:
     persona_sources: PersonaSources
-    described: dict[str, Any]  # for the manifest
+    settings: CustomerSettings  # for the manifest
     files: Mapping[str, bytes]  # for the run folder
 
 
-def ground(given: SweepFile, plan: Plan, user: str, stored: Manifest | None) -> Grounded:
+def prepare_customers(
+    given: SweepFile, plan: Plan, user: str, stored: Manifest | None, history: History
+) -> PreparedCustomers:
     sweep, chosen = given.sweep, given.sweep.customers
 
     def path(name: str) -> Path:
         return given.base / Path(name).expanduser()
 
     # The bundled data may have changed with an upgrade; the run keeps what it began with.
-    bundled = (
-        stored.customers["bundled"] if stored else {"tactics": read_tactics(), "profiles": read_profiles()}
-    )
+    bundled = stored.customers.bundled if stored else {"tactics": read_tactics(), "profiles": read_profiles()}
     known = bundled["tactics"] | (read_tactics(path(chosen.tactics_file)) if chosen.tactics_file else {})
     try:
         tactics = choose_tactics(known, chosen.tactics)
@@ -57,27 +57,33 @@ def ground(given: SweepFile, plan: Plan, user: str, stored: Manifest | None) -> 
 
     chunks = load_knowledge(list(map(path, sweep.knowledge)))
     by_goal: dict[str, list[int]] = {}
-    # Each apart, so that adding a scenario changes no other's cases.
+    # Each scenario is matched alone, so that adding one changes no other's cases.
     for name in plan.generators if chunks else ():
         matched = chunks_by_goal(chunks, dict(_goals(plan, name)), sweep.seed)
         by_goal |= {goal_name(name, goal): order for goal, order in matched.items()}
+    indexes = {chunk.id: index for index, chunk in enumerate(chunks)}
+    in_use = (
+        {case: indexes[name] for case, name in history.chunk_ids().items() if name in indexes}
+        if chunks
+        else {}
+    )
     real = load_messages(path(chosen.real_messages)) if chosen.real_messages else []
-    described = {
-        "tactics": tactics,
-        "profiles": profiles,
-        "language": chosen.language,
-        "knowledge": corpus.digest(chunks),
-        "retrieval": sweep.retrieval if chunks else 0,
-        "writer": (chosen.writer or user) if profiles["open"] else None,
-        "real_messages": len(real),
-        "bundled": bundled,
-    }
+    settings = CustomerSettings(
+        tactics=tactics,
+        profiles=profiles,
+        language=chosen.language,
+        knowledge=corpus.digest(chunks),
+        retrieval=sweep.retrieval if chunks else 0,
+        writer=(chosen.writer or user) if profiles["open"] else None,
+        real_messages=len(real),
+        bundled=bundled,
+    )
     files = {
         name: corpus.encode(items)
         for name, items in ((corpus.KNOWLEDGE, chunks), (corpus.REAL_MESSAGES, real))
         if items
     }
-    return Grounded(PersonaSources(tactics, profiles, chunks, by_goal), described, files)
+    return PreparedCustomers(PersonaSources(tactics, profiles, chunks, by_goal, in_use), settings, files)
 
 
 def has_open_attributes(given: SweepFile) -> bool:
@@ -88,7 +94,7 @@ def has_open_attributes(given: SweepFile) -> bool:
 def _goals(plan: Plan, scenario: str) -> Iterator[tuple[str, str]]:
     generator = plan.generators[scenario]
     for route, intent in (
-        pair for target in generator.targets.values() if not target.twin for pair in target.pairs
+        pair for target in generator.targets.values() if not target.twin for pair in target.goals
     ):
         action = route.action or ""
         yield intent.name, intent.about or f"{words(action)} {generator.scenario.actions[action]}"

@@ -1,7 +1,7 @@
-"""What a manifest says of a session, and what a later session takes back from it."""
+"""What a session writes into the manifest, and what a later session takes back from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -11,10 +11,11 @@ from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.secrets import HIDDEN, without_secrets
-from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.sampling.sweep import Sweep, stored_sweep
+from sagebench.engine.scoring.scorer import SCORING_VERSION
 from sagebench.engine.simulation.plugins import Plugin
 from sagebench.engine.store.history import History
-from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.store.manifest import Manifest, PanelSettings
 from sagebench.engine.templates import bundled_prompts
 from sagebench.preparation.sweep_file import URL_ENDPOINT, Flags, SweepFile
 
@@ -23,9 +24,10 @@ def stored_sweep_for(
     stored: Manifest, judges: Sequence[str], flags: Flags, further: Mapping[str, Any] | None = None
 ) -> SweepFile:
     """The run's own endpoints, models and limits, for calling these judges without a sweep file."""
-    keys = {key: stored.sweep[key] for key in ("endpoints", "models", "concurrency", "workers")}
+    sweep = stored_sweep(stored)
+    keys = sweep.model_dump(include={"endpoints", "models", "concurrency", "workers"}, exclude_unset=True)
     if flags.base_url:  # another server must not get the key of the one that the run was pointed at
-        keys["endpoints"] = keys["endpoints"] | {URL_ENDPOINT: {"base_url": flags.base_url}}
+        keys["endpoints"] = keys.get("endpoints", {}) | {URL_ENDPOINT: {"base_url": flags.base_url}}
     given = SweepFile({**keys, **(further or {})}, flags.calling_only(judges))
     for model in filter(None, (given.agent(name, "judge") for name in judges if not is_builtin(name))):
         settings = model.endpoint.settings
@@ -41,23 +43,31 @@ def prompts_in_force(given: SweepFile, stored: Manifest | None, replaceable: Seq
     """The user's templates as they are now, and the bundled ones as the run first stored them."""
     prompts = bundled_prompts()
     if stored:
-        own_before = {name for name in replaceable if stored.sweep["prompts"].get(name)}
+        own_before = stored_sweep(stored).prompts.model_dump(include=set(replaceable), exclude_none=True)
         prompts |= {name: text for name, text in stored.prompts.items() if name not in own_before}
     return prompts | {name: text for name, text in given.prompts().items() if name in replaceable}
 
 
 def describe_panel(
-    sweep: Sweep, judges: Sequence[str], models: Mapping[str, Model | Plugin], prompts: Mapping[str, str]
-) -> tuple[str, dict[str, Any]]:
+    sweep: Sweep,
+    judges: Sequence[str],
+    models: Mapping[str, Model | Plugin],
+    prompts: Mapping[str, str],
+    stored: Manifest | None,
+    history: History,
+) -> tuple[str, PanelSettings]:
+    """The panel's id and settings. The id is a digest of all that decides its votes."""
     settings = {name: models[name].identity() if name in models else {} for name in judges}
-    decisive = {
+    decisive: dict[str, Any] = {
         "settings": settings,
         "scored_turns": sweep.scored_turns,
         "blind_labels": sweep.blind_labels,
         "prompt": prompts["judge"],
     }
     digest = blake2b(orjson.dumps(decisive, option=orjson.OPT_SORT_KEYS), digest_size=4).hexdigest()
-    return digest, {"judges": list(judges), **decisive}
+    if stored and digest in history.panels:
+        return digest, replace(stored.panels[digest], judges=list(judges))
+    return digest, PanelSettings(list(judges), **decisive, scoring_version=SCORING_VERSION)
 
 
 def describe_agent(agent: Model | Plugin | None) -> dict[str, Any]:
@@ -80,8 +90,8 @@ def describe_sweep(sweep: Sweep) -> dict[str, Any]:
 
 
 def still_served(stored: Manifest, manifest: Manifest, history: History) -> dict[str, str]:
-    """A name stays tied to what served it once results depend on that."""
-    judges = (name for panel in history.panels for name in stored.panels[panel]["judges"])
+    """The served model behind each name that stored results depend on. It may not change."""
+    judges = (name for panel in history.panels for name in stored.panels[panel].judges)
     relied_on = {
         *(model for model, _ in history.completed_by),
         *([stored.user] if history.completed else []),

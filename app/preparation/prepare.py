@@ -7,16 +7,18 @@ from importlib.metadata import version
 
 from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError
+from sagebench.engine.modes import MODES, Mode, choose_mode
 from sagebench.engine.procedure.load import stored_scenario
 from sagebench.engine.runtime.estimate import Estimate
 from sagebench.engine.runtime.questions import QuestionQueue
 from sagebench.engine.runtime.setup import Selection, Setup
 from sagebench.engine.sampling.plan import Plan
-from sagebench.engine.sampling.sweep import PromptFiles
+from sagebench.engine.sampling.sweep import PromptFiles, Sweep, stored_sweep
+from sagebench.engine.scoring.scorer import SCORING_VERSION
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
 from sagebench.preparation.changes import refuse_changes
-from sagebench.preparation.customers import ground
+from sagebench.preparation.customers import prepare_customers
 from sagebench.preparation.manifest import (
     describe_agent,
     describe_panel,
@@ -26,9 +28,9 @@ from sagebench.preparation.manifest import (
     still_served,
 )
 from sagebench.preparation.roles import (
+    check_bots_and_plugins,
     check_builtins,
     check_modes,
-    check_outsiders,
     default_roles,
     models_of,
     plugins_of,
@@ -52,35 +54,31 @@ def prepare_run(
 ) -> Prepared:
     sweep = given.sweep
     sessions = stored.sessions if stored else 0
-    if not history.stored_by:  # nothing binds a run that has no dialogue yet
+    if not history.stored_by:  # a run without dialogues may change in any way
         stored = None
     user, judges, notes = default_roles(given, stored)
     roles = {"service": sweep.service, "user": [user], "judge": judges}
     models, (plugins, plain) = models_of(given, roles), plugins_of(given, roles)
-    plain = list(dict.fromkeys([*(stored.plain if stored else ()), *plain]))
     check_builtins(user, [*sweep.service, *judges])
-
     named = given.scenarios()
     scenarios = {name: scenario for name, (scenario, _) in named.items()}
-    notes += check_modes(given, scenarios)
-    warnings = check_outsiders(given, scenarios, judges, plain)
-    pairs = bool(plain) if sweep.sampling.pairs is None else sweep.sampling.pairs
-    pairs = pairs and sweep.mode == "report" and not any(each.graphless for each in scenarios.values())
-    sweep = sweep.model_copy(update={"sampling": sweep.sampling.model_copy(update={"pairs": pairs})})
-    service = list(sweep.service)
+    modes: dict[str, str] = {}
     if stored:
         # A bundled scenario may have changed with an upgrade; the run keeps the one that it began with.
         for name in dict.fromkeys(scenario for _, scenario in history.stored_by):
             if name not in named or named[name][1]:
                 scenarios[name] = stored_scenario(name, stored.scenarios[name])
         tested = {model for model, _ in history.stored_by}
-        service = list(dict.fromkeys([*(name for name in stored.service if name in tested), *service]))
-
+        modes = {name: mode for name, mode in stored.modes.items() if name in tested}
+    notes += check_modes(given, scenarios)
+    modes |= {name: choose_mode(sweep.mode, scenarios.values(), name in plain).name for name in sweep.service}
+    warnings = check_bots_and_plugins(given, scenarios, judges, modes)
+    sweep = _with_pairs_decided(sweep, [MODES[name] for name in modes.values()])
     prompts = prompts_in_force(given, stored, list(PromptFiles.model_fields))
-    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
+    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts, stored, history)
     plan = Plan(sweep, scenarios)
-    grounded = ground(given, plan, user, stored)
-    if writer := grounded.described["writer"]:
+    customers = prepare_customers(given, plan, user, stored, history)
+    if writer := customers.settings.writer:
         if is_builtin(writer) or given.plugin(writer):
             raise InputError(
                 "The profiles have open attributes, which take a model. Name one as customers.writer."
@@ -95,10 +93,10 @@ def prepare_run(
         judges,
         panel_id,
         models,
+        modes,
         sessions + 1,
-        grounded.persona_sources,
+        customers.persona_sources,
         plugins,
-        plain,
     )
     Estimate(setup)  # it renders every prompt, so a broken template shows now
     manifest = Manifest(
@@ -108,7 +106,8 @@ def prepare_run(
         | {"user": user, "judges": judges, "scenarios": sweep.scenarios or list(named)},
         scenarios={name: scenario.source for name, scenario in scenarios.items()},
         prompts=prompts,
-        service=service,
+        modes=modes,
+        agent_styles=list(sweep.agent_styles),
         user=user,
         models=(stored.models if stored else {})
         | {
@@ -122,8 +121,7 @@ def prepare_run(
         }
         | {panel_id: panel},
         prices=(stored.prices if stored else {}) | describe_prices(models),
-        customers=grounded.described,
-        plain=plain,
+        customers=customers.settings,
         sessions=setup.session,
     )
     if stored:
@@ -131,20 +129,24 @@ def prepare_run(
         manifest.served = still_served(stored, manifest, history)
         if panel_id != stored.panel and stored.panel in history.panels:
             notes.append(f"The views now show this sweep's panel again ({', '.join(judges)}).")
+    selection = selection or Selection(sweep.service)
+    if panel.scoring_version != SCORING_VERSION:
+        notes.append("Scoring has changed since this run was judged, so its stored votes are scored again.")
+        selection = replace(selection, rescore=True)
     return Prepared(
         setup,
         manifest,
-        selection or Selection(sweep.service),
+        selection,
         notes,
-        [*warnings, *self_judging(service, judges, models)],
-        grounded.files,
+        [*warnings, *self_judging(list(modes), judges, models)],
+        customers.files,
     )
 
 
 def with_standing_budget(prepared: Prepared, stored: Manifest | None) -> Prepared:
     """A run's budget holds until a later session states another."""
     sweep, notes = prepared.setup.sweep, prepared.notes
-    standing = stored.sweep["budget_usd"] if stored else None
+    standing = stored_sweep(stored).budget_usd if stored else None
     if standing is not None and sweep.budget_usd is None:
         sweep = sweep.model_copy(update={"budget_usd": standing})
         notes = [*notes, f"The run's budget of ${standing:,.2f} still holds."]
@@ -170,3 +172,13 @@ def check_budget(setup: Setup, warn: Callable[[str], None]) -> None:
             raise InputError(
                 f"budget_usd cannot be kept while {model.name} omits max_tokens. Use 'rename' instead."
             )
+
+
+def _with_pairs_decided(sweep: Sweep, modes: Sequence[Mode]) -> Sweep:
+    """Paired cases locate the faults of an agent that shows no path, so such an agent gets them by default."""
+    wanted = sweep.sampling.pairs
+    pairs = (
+        any(mode.judges_read_action or (wanted and mode.states_decision) for mode in modes)
+        and wanted is not False
+    )
+    return sweep.model_copy(update={"sampling": sweep.sampling.model_copy(update={"pairs": pairs})})

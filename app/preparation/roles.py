@@ -1,10 +1,11 @@
-"""Who plays which part in a sweep, and which of them can go together."""
+"""Who plays which role in a sweep, and which of them can go together."""
 
 from collections.abc import Mapping, Sequence
 
 from sagebench.engine.builtin_names import HEURISTIC_JUDGE, ORACLE, SCRIPTED_USER, is_builtin
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.models.catalog import Model
+from sagebench.engine.modes import MODES
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.simulation.plugins import METHODS, Plugin
 from sagebench.engine.store.manifest import Manifest
@@ -20,7 +21,7 @@ def default_roles(given: SweepFile, stored: Manifest | None) -> tuple[str, list[
     first = next(others, None)
     user, judges, why = first or SCRIPTED_USER, [first or HEURISTIC_JUDGE], "the first model in service"
     if stored:
-        user, judges, why = stored.user, stored.panels[stored.panel]["judges"], "as earlier in this run"
+        user, judges, why = stored.user, stored.judges, "as earlier in this run"
     notes = []
     if first and not sweep.user:
         notes.append(f"No user is named, so {user} plays the customer ({why}).")
@@ -48,8 +49,8 @@ def plugins_of(
     return plugins, plain
 
 
-def check_outsiders(
-    given: SweepFile, scenarios: Mapping[str, Scenario], judges: Sequence[str], plain: Sequence[str]
+def check_bots_and_plugins(
+    given: SweepFile, scenarios: Mapping[str, Scenario], judges: Sequence[str], modes: Mapping[str, str]
 ) -> list[str]:
     """Refuses what a bot or a plug-in cannot do, and returns warnings."""
     sweep, warnings = given.sweep, []
@@ -68,7 +69,8 @@ def check_outsiders(
             raise given.error(("bots", name), problem)
         if variables and not bot.gets_record:
             warnings.append(f"The right action depends on each case's record, and {name} is never sent it.")
-    if plain and HEURISTIC_JUDGE in judges and not any(each.graphless for each in scenarios.values()):
+    plain = [name for name, mode in modes.items() if MODES[mode].judges_read_action]
+    if plain and HEURISTIC_JUDGE in judges:
         warnings.append(
             f"{HEURISTIC_JUDGE} finds the action of {', '.join(plain)} only where a reply spells out its name. "
             "For figures to act on, name a model as the judge."

@@ -35,7 +35,7 @@ class Flags:
     max_tokens: int | None = None
 
     def calling_only(self, judges: Sequence[str]) -> "Flags":
-        """As the sweep's only models, the judges are what --base-url moves."""
+        """Makes the judges the sweep's only models, so that --base-url applies to them."""
         return replace(self, keys={**self.keys, "service": judges, "judges": judges, "user": judges[0]})
 
 
@@ -139,7 +139,7 @@ class SweepFile:
         }
 
     def _point_at_url(self) -> None:
-        """--base-url serves each name that means nothing else. If there is none, it moves the service models."""
+        """--base-url applies to every unknown model name; if there is none, to the service models."""
         flags, sweep = self._flags, self.sweep
         try:
             settings = {

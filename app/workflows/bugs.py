@@ -60,7 +60,7 @@ def find_bugs(
     if grade and sweep is not None and grader is None:
         grader = _first_model(SweepFile(sweep, fallback={"service": manifest.service}).sweep.judges)
     if grade and (grader or prompts or not coverage.grading_is_whole):
-        grader = grader or coverage.grader or _first_model(manifest.panels[manifest.panel]["judges"])
+        grader = grader or coverage.grader or _first_model(manifest.judges)
         if grader:
             flags = flags or Flags()
             given = (
@@ -75,7 +75,7 @@ def find_bugs(
                 store_bug_list(folder, search.grading, search.merging(asked.answers))
             connection = open_run(run, needed_by=VIEWS_USED)
             coverage = bug_queries.coverage(connection)
-    entrants = list(product(manifest.service, manifest.sweep["agent_styles"]))
+    entrants = list(product(manifest.service, manifest.agent_styles))
     return FoundBugs(
         bug_queries.bugs_with_links(connection), entrants, coverage, asked.result if asked else None
     )
@@ -111,7 +111,7 @@ class _Search:
         return any(key in answers for key in self._keys)
 
     def merging(self, answers: Mapping[str, Any]) -> Merging:
-        """As far as the script got with it."""
+        """The merging in progress, or a new one if the script never reached it."""
         if self._merging is None:
             faults = (fault for key in self._keys if key in answers for fault in answers[key]["faults"])
             self._merging = Merging(self.grading, self._prompts, faults)

@@ -14,7 +14,7 @@ from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.secrets import unusable_variables
 from sagebench.engine.models.transport import Transport, open_session
 from sagebench.engine.models.unmetered import Unmetered
-from sagebench.engine.models.wire import Completion, Message
+from sagebench.engine.models.wire import ChatMessage, Completion
 from sagebench.engine.store.records import Call
 from sagebench.preparation.sweep_file import SweepFile
 from sagebench.scenarios.authoring.drafting import Draft, Drafter
@@ -61,7 +61,7 @@ def draft_scenario(
             client = Client(model, Transport(model, session, os.environ), Unmetered(calls.append))
             request = client.request("service")
 
-            async def ask(messages: Sequence[Message]) -> Completion:
+            async def ask(messages: Sequence[ChatMessage]) -> Completion:
                 return await client.complete("service", request, messages, CallContext())
 
             return await Drafter(ask, name, rounds, note).draft(policy, id_from(target))

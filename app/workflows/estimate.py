@@ -70,8 +70,8 @@ def estimate_sweep(given: SweepFile, latency_s: float) -> SweepEstimate:
         warnings.append(f"`run` will refuse this sweep: {error}")
     coverage = []
     for name in setup.scenarios:
-        rows = [row for row in prepared.manifest.plan if row["scenario"] == name]
-        routes, intents = (len({row[key] for row in rows}) for key in ("route", "intent"))
+        rows = [row for row in prepared.manifest.plan if row.scenario == name]
+        routes, intents = (len({getattr(row, key) for row in rows}) for key in ("route", "intent"))
         coverage.append(
             ScenarioPlan(
                 name, setup.plan.size(name), setup.plan.generators[name].route_count, routes, intents
@@ -105,7 +105,7 @@ def _project(setup: Setup, each: int, turns: int, latency_s: float) -> Projectio
     estimate, sweep = Estimate(setup), setup.sweep
     demands = {name: Demand(name) for name in setup.models}
     for service in sweep.service:
-        for load in (*estimate.talking(service, turns), *estimate.judging(turns)):
+        for load in (*estimate.simulating(service, turns), *estimate.judging(turns)):
             demand = demands[load.model]
             demand.calls += round(each * load.calls)
             demand.input_tokens += round(each * load.input_tokens)

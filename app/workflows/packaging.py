@@ -58,7 +58,7 @@ def pack_sweep(given: SweepFile, setup: Setup, folder: Path) -> None:
 
 
 def _copy(given: SweepFile, name: str, folder: Path, home: str) -> str:
-    """Under its own name, which the ids of knowledge are made from."""
+    """The copy keeps its name, since the ids of chunks are made from it."""
     source = given.base / Path(name).expanduser()
     if not source.is_dir():
         return _write(folder, f"{home}/{source.name}", source.read_bytes())

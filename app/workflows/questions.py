@@ -69,8 +69,9 @@ def _prepare(given: SweepFile, stored: Manifest, names: Sequence[str], queue: Qu
         [],
         stored.panel,
         models,
+        {},
         stored.sessions + 1,
-        talks=False,
+        simulates=False,
     )
     manifest = replace(stored, prices=stored.prices | describe_prices(models), sessions=setup.session)
     return Prepared(setup, manifest, queue)

@@ -14,7 +14,7 @@ from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.knowledge.loading import READY_MADE
 from sagebench.engine.models.secrets import HIDDEN
-from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.sampling.sweep import Sweep, stored_sweep
 from sagebench.engine.store.corpus import stored_knowledge
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.manifest import Manifest
@@ -56,9 +56,9 @@ def write_regression(run: str | os.PathLike[str], bug_id: str, output: Path) -> 
         sweep["prompts"][name] = keep(f"{name}.j2", manifest.prompts[name])
     customers = sweep.get("customers", {})
     if "tactics_file" in customers:
-        customers["tactics_file"] = keep("tactics.yaml", as_yaml({"tactics": manifest.customers["tactics"]}))
+        customers["tactics_file"] = keep("tactics.yaml", as_yaml({"tactics": manifest.customers.tactics}))
     if "profiles_file" in customers:
-        profiles = {"defaults": False, **manifest.customers["profiles"]}
+        profiles = {"defaults": False, **manifest.customers.profiles}
         customers["profiles_file"] = keep("profiles.yaml", as_yaml(profiles))
     if chunks := stored_knowledge(folder):
         lines = b"".join(orjson.dumps(chunk, option=orjson.OPT_APPEND_NEWLINE) for chunk in chunks)
@@ -86,13 +86,13 @@ def _where_shown(run: str | os.PathLike[str], bug_id: str) -> dict[str, Any]:
 
 
 def _narrowed(manifest: Manifest, shown: dict[str, Any]) -> dict[str, Any]:
-    stored = manifest.sweep
+    stored = stored_sweep(manifest).model_dump()
     sampling = stored["sampling"] | {"only_cases": shown["case_id"]}
     if sampling["intensities"]:
         sampling["intensities"] = shown["intensity"]
     changed = {
         "service": shown["model"],
-        "judges": manifest.panels[manifest.panel]["judges"],
+        "judges": manifest.judges,
         "agent_styles": shown["agent_style"],
         "sampling": sampling,
         "customers": stored["customers"] | {"grounding": shown["grounding"], "real_messages": None},
@@ -101,7 +101,7 @@ def _narrowed(manifest: Manifest, shown: dict[str, Any]) -> dict[str, Any]:
         "bots": {},
     }
     short = Sweep.model_validate(stored | changed).model_dump(exclude_defaults=True)
-    return short | {key: stored[key] for key in _CONNECTIONS if stored[key]}
+    return short | {key: manifest.sweep[key] for key in _CONNECTIONS if stored[key]}
 
 
 def _is_bundled(manifest: Manifest, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Judging a run's stored dialogues with another panel."""
+"""Judging a run's stored dialogues with another panel, or scoring its stored votes again."""
 
 import os
 from dataclasses import replace
@@ -9,7 +9,7 @@ from sagebench.engine.runtime.estimate import Estimate
 from sagebench.engine.runtime.progress import Observer
 from sagebench.engine.runtime.setup import Selection, Setup
 from sagebench.engine.sampling.plan import Plan
-from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.sampling.sweep import Sweep, stored_sweep
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
@@ -26,7 +26,7 @@ from sagebench.preparation.roles import check_builtins, models_of, plugins_of, s
 from sagebench.preparation.sweep_file import Flags, SweepFile, SweepSource
 from sagebench.session import RunResult, Session, choose_executor
 
-# What a new panel leaves as the run has it.
+# Sweep keys that always come from the run.
 _OF_THE_RUN = (
     "customers",
     "seed",
@@ -49,10 +49,13 @@ def rejudge(
     flags: Flags | None = None,
     observer: Observer | None = None,
 ) -> RunResult:
-    """Judges a run's stored dialogues with the sweep's panel. Earlier verdicts stay."""
+    """Judges a run's stored dialogues with the sweep's panel, and applies today's scorers. Earlier panels stay.
+
+    No judge is asked what it has already answered. Without a sweep, the run's own votes are scored again.
+    """
     folder = RunFolder(run)
     manifest = folder.manifest()
-    as_before = {key: manifest.sweep[key] for key in ("scored_turns", "blind_labels")}
+    as_before = stored_sweep(manifest).model_dump(include={"scored_turns", "blind_labels"})
     if sweep is None and flags and "judges" in flags.keys:
         given = stored_sweep_for(manifest, flags.keys["judges"], flags, as_before)
     else:
@@ -64,20 +67,26 @@ def rejudge(
     return Session(folder, choose_executor(address, send_keys, in_process), observer).run(prepare)
 
 
-def _prepare(given: SweepFile, stored: Manifest, history: History, keeps_prompt: bool) -> Prepared:
+def _prepare(given: SweepFile, stored: Manifest, history: History, no_sweep: bool) -> Prepared:
     """The sweep gives the panel, its limits and its budget; all else is the run's."""
-    of_the_run = {key: stored.sweep[key] for key in _OF_THE_RUN}
+    of_the_run = stored_sweep(stored).model_dump(include=set(_OF_THE_RUN))
     sweep = Sweep.model_validate(
         given.sweep.model_dump(exclude_unset=True) | of_the_run | {"service": stored.service}
     )
-    judges = given.sweep.judges
-    if not judges:
+    judges = given.sweep.judges or []
+    if not judges and not no_sweep:
         raise InputError("Name the new panel under 'judges' in the sweep file, or with --judge.")
     models, (plugins, _) = models_of(given, {"judge": judges}), plugins_of(given, {"judge": judges})
     check_builtins(stored.user, judges)
     scenarios = {name: stored_scenario(name, stored.scenarios[name]) for name in stored.scenarios}
-    prompts = prompts_in_force(given, stored, () if keeps_prompt else ("judge",))
-    panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts)
+    prompts = prompts_in_force(given, stored, () if no_sweep else ("judge",))
+    panel_id, panel = stored.panel, stored.panels[stored.panel]
+    if judges:
+        panel_id, panel = describe_panel(sweep, judges, {**models, **plugins}, prompts, stored, history)
+    elif panel_id not in history.panels:
+        raise InputError(
+            "The run has no verdict to score again. Name a panel with --judge, or give a sweep file."
+        )
     setup = Setup(
         sweep,
         Plan(sweep, scenarios),
@@ -87,9 +96,10 @@ def _prepare(given: SweepFile, stored: Manifest, history: History, keeps_prompt:
         judges,
         panel_id,
         models,
+        stored.modes,
         stored.sessions + 1,
         plugins=plugins,
-        talks=False,
+        simulates=False,
     )
     Estimate(setup)  # it renders every prompt, so a broken template shows now
     described = {name: describe_agent(models.get(name) or plugins.get(name)) for name in judges}
@@ -110,7 +120,7 @@ def _prepare(given: SweepFile, stored: Manifest, history: History, keeps_prompt:
     return Prepared(
         setup,
         manifest,
-        Selection(stored.service, talk=False),
+        Selection(stored.service, simulate=False, judge=bool(judges), rescore=panel_id in history.panels),
         [],
         self_judging(stored.service, judges, models),
     )

@@ -13,6 +13,7 @@ from sagebench.engine.simulation.profile_writer import DRAFTS, ProfileWriting
 from sagebench.engine.store.folder import RunFolder
 from sagebench.engine.store.history import History
 from sagebench.engine.store.manifest import Manifest
+from sagebench.engine.templates import Templates
 from sagebench.preparation.customers import has_open_attributes
 from sagebench.preparation.prepare import Prepared, prepare_run
 from sagebench.preparation.sweep_file import Flags, SweepFile, SweepSource
@@ -51,8 +52,11 @@ def run_sweep(
     def prepare_writing(stored: Manifest | None, history: History) -> Prepared:
         nonlocal writing
         prepared = prepare(stored, history)
-        writer = prepared.manifest.customers["writer"]
-        writing = ProfileWriting(prepared.setup, writer)
+        setup, writer = prepared.setup, prepared.manifest.customers.writer
+        assert writer is not None
+        writing = ProfileWriting(
+            setup.plan, setup.scenarios, setup.sweep, setup.persona_sources, Templates(setup.prompts), writer
+        )
         return replace(
             prepared, task=QuestionQueue(writing.script, [writer], history.answers()), notes=(), warnings=()
         )

@@ -13,7 +13,7 @@ _SAMPLING = {"strategy": "routes", "cases": CASES, "intensities": "all"}
 
 
 def teaching_flags(sweep: SweepSource, flags: Flags, teachers: Sequence[str]) -> Flags:
-    """Every turn is judged, since every turn is learnt from. The sampling is ours unless it is given."""
+    """Every turn is judged, since every turn is learnt from. The sampling has its own defaults."""
     given = SweepFile(sweep, flags)
     # What cannot work must show before any spending.
     refuse_graphless(scenario for scenario, _ in given.scenarios().values())

@@ -16,7 +16,7 @@ from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.files.text import read_text
 from sagebench.engine.files.yaml_tree import compose
 
-FORMAT_VERSION = 1  # of the files that users write
+FORMAT_VERSION = 1  # of scenario, sweep and other files that users write
 MAX_BYTES = 2_000_000
 SHOWN_PROBLEMS = 20
 
@@ -42,7 +42,11 @@ class Section(BaseModel):
                 context = {"key": key, "hint": suggest(key, cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", context)
         keywords = _keywords(cls)
-        return {key: _respelled(value, keywords.get(key)) for key, value in data.items() if value is not None}
+        return {
+            key: _canonical_keyword(value, keywords.get(key))
+            for key, value in data.items()
+            if value is not None
+        }
 
 
 S = TypeVar("S", bound=Section)
@@ -55,7 +59,7 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
 
     def problem(self, location: Location, message: str) -> str:
-        """The message behind the file and the nearest known line."""
+        """The message, prefixed with the file and the nearest known line: `shop.yaml:12: ...`."""
         while location and location not in self.lines:
             location = location[:-1]
         line = self.lines.get(location)
@@ -85,11 +89,12 @@ class Document:
 
 
 def listed(given: Any) -> list[Any]:
-    """Lets one item stand for a list of one."""
+    """Accepts a single item where a list is expected: `a` becomes `[a]`."""
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def refusal(problems: Sequence[str]) -> InputError:
+    """One error that lists the problems, without repeats."""
     shown = list(dict.fromkeys(problems))
     if len(shown) > SHOWN_PROBLEMS:
         shown[SHOWN_PROBLEMS:] = [f"... and {len(shown) - SHOWN_PROBLEMS} more."]
@@ -101,7 +106,7 @@ def read_document(path: Path, most_entries: Mapping[str, int] | None = None) -> 
 
 
 def parse_document(text: str, name: str, most_entries: Mapping[str, int] | None = None) -> Document:
-    """`most_entries` limits top-level sections. Reading stops there, as a large file is slow to parse."""
+    """`most_entries` caps top-level sections, as in {"nodes": 2000}. Parsing is slow, so it stops at the cap."""
     document = Document(name, {})
     root = compose(text, name, most_entries or {})
     data = None if root is None else _Converter(document).convert(root, ())
@@ -121,7 +126,7 @@ def parse_document(text: str, name: str, most_entries: Mapping[str, int] | None 
 
 @cache
 def _keywords(section: type[Section]) -> dict[str, dict[str, str]]:
-    """For each key that takes one of a few words: those, by their lower case."""
+    """For each key with a Literal type, its allowed words by their lower case, so that `Routes` is accepted."""
 
     def words(annotation: object) -> Iterator[str]:
         for part in get_args(annotation):
@@ -134,9 +139,9 @@ def _keywords(section: type[Section]) -> dict[str, dict[str, str]]:
     return {key: {word.casefold(): word for word in known} for key, known in found.items() if known}
 
 
-def _respelled(value: Any, words: Mapping[str, str] | None) -> Any:
+def _canonical_keyword(value: Any, words: Mapping[str, str] | None) -> Any:
     if words and isinstance(value, list):
-        return [_respelled(each, words) for each in value]
+        return [_canonical_keyword(each, words) for each in value]
     return words.get(value.casefold(), value) if words and isinstance(value, str) else value
 
 
@@ -185,7 +190,7 @@ class _Converter:
 
 
 def _text(raw: str) -> str:
-    # JSON writes an emoji as two escapes, which YAML leaves as separate halves.
+    # JSON writes an emoji as two escapes, which the YAML parser leaves as separate surrogates.
     return raw.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()
 
 

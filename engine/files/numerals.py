@@ -2,11 +2,11 @@
 
 import re
 
-# A cell that is one number, perhaps behind a comparison or a currency and before a unit.
+# A cell that is one number, with an optional comparison, currency and unit: ">= €1.234,50", "12 kg".
 _CELL = re.compile(r"([<>=!≤≥$€£¥ ]*[-+]?)(\d(?:[\d.,'\xa0\u202f ]*\d)?)( ?[^\d,.]{0,4})")
-_GAP = r"['\xa0\u202f ]"
-_WITH_COMMA = re.compile(rf"(\d+|[1-9]\d{{0,2}}((\.|{_GAP})\d{{3}})+)(,\d+)?")
-_WITH_POINT = re.compile(rf"(\d+|[1-9]\d{{0,2}}((,|{_GAP})\d{{3}})+)(\.\d+)?")
+_GROUP_SEPARATOR = r"['\xa0\u202f ]"
+_DECIMAL_COMMA = re.compile(rf"(\d+|[1-9]\d{{0,2}}((\.|{_GROUP_SEPARATOR})\d{{3}})+)(,\d+)?")
+_DECIMAL_POINT = re.compile(rf"(\d+|[1-9]\d{{0,2}}((,|{_GROUP_SEPARATOR})\d{{3}})+)(\.\d+)?")
 _INNER_COMMA = re.compile(r"\d,\d")
 
 
@@ -27,12 +27,12 @@ def plain_numbers(rows: list[list[str]], may_be_lists: bool) -> None:
     for at, (column, own) in enumerate(zip(columns, marks, strict=True)):
         with_comma = next((row for row, match in column.items() if "," in match[2]), None)
         if with_comma is None:
-            if in_file == {","}:  # elsewhere, digits in groups are as likely a code
+            if in_file == {","}:  # without decimal commas in the file, "1 234" may well be a code
                 for row, match in column.items():
-                    rows[row][at] = f"{match[1]}{re.sub(_GAP, '', match[2])}{match[3]}"
+                    rows[row][at] = f"{match[1]}{re.sub(_GROUP_SEPARATOR, '', match[2])}{match[3]}"
             continue
         shown = own or in_file
-        # Between commas or in a workbook, "1,2" is as likely a list. It stays as typed.
+        # In a comma-separated file or a workbook, "1,2" may well be a list, so it stays as typed.
         if len(own) > 1 or (may_be_lists and shown != {"."} and not _are_amounts(column)):
             continue
         if len(shown) != 1:
@@ -47,7 +47,7 @@ def _numbers(cells: list[str]) -> dict[int, re.Match[str]]:
     found = {}
     for row, cell in enumerate(cells):
         match = _CELL.fullmatch(cell)
-        if match and (_WITH_COMMA.fullmatch(match[2]) or _WITH_POINT.fullmatch(match[2])):
+        if match and (_DECIMAL_COMMA.fullmatch(match[2]) or _DECIMAL_POINT.fullmatch(match[2])):
             found[row] = match
         elif "," in cell and _INNER_COMMA.search(cell):
             return {}
@@ -55,10 +55,10 @@ def _numbers(cells: list[str]) -> dict[int, re.Match[str]]:
 
 
 def _decimal_marks(column: dict[int, re.Match[str]]) -> set[str]:
-    """The marks shown by numbers that can be read in one way only."""
+    """The decimal marks that the column's unambiguous numbers use: "9,95" shows a comma, "1,234" nothing."""
     marks = set()
     for number in {match[2] for match in column.values()}:
-        with_comma, with_point = _WITH_COMMA.fullmatch(number), _WITH_POINT.fullmatch(number)
+        with_comma, with_point = _DECIMAL_COMMA.fullmatch(number), _DECIMAL_POINT.fullmatch(number)
         if not (with_comma and with_point):
             marks.add("," if with_comma else ".")
     return marks

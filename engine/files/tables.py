@@ -18,9 +18,9 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab"}) | WORKBOOK_SUFFIXES
 SAMPLED_ROWS = 200
 MAX_CELL_CHARACTERS = 10_000_000
 
-_DELIMITERS = "\t;,|"  # the earlier wins a tie: commas also stand in numbers and sentences
+_DELIMITERS = "\t;,|"  # the earlier wins a tie: commas also occur in numbers and sentences
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t ]*\n', re.IGNORECASE)
-_FIGURE = re.compile(r"\d[\d\s.,:/-]*")
+_NUMBER_OR_DATE = re.compile(r"\d[\d\s.,:/-]*")
 _PADDING = " \t\n\r\xa0\u3000\u200b\ufeff"
 
 
@@ -34,7 +34,7 @@ class Row:
 class Table:
     """Every row has a cell for each name in the header. A column that the file left unnamed is named ''."""
 
-    name: str  # the sheet's name, or the file's without its ending
+    name: str  # the sheet's name, or the file's name without its extension
     header: list[str]
     rows: list[Row]
     header_number: int = 1
@@ -50,11 +50,11 @@ def read_tables(path: Path, max_bytes: int) -> list[Table]:
 
 
 def _from_sheet(sheet: Sheet) -> Table | None:
-    rows = _filled(Row(number, cells) for number, cells in enumerate(sheet.grid, sheet.first_row))
+    rows = _non_empty_rows(Row(number, cells) for number, cells in enumerate(sheet.grid, sheet.first_row))
     if not rows:
         return None
     header, *body = rows[_header_index(rows) :]
-    # A merged cell holds for all that it covers. Only now, or a merged title would pass for the header.
+    # Copy each merged cell's value into the cells it covers. Done earlier, a merged title would look like a header.
     by_number = {row.number: row for row in body}
     for numbers, columns in sheet.merged:
         if first := by_number.get(numbers[0]):
@@ -79,7 +79,7 @@ def _from_text(text: str, path: Path) -> Table | None:
     if delimiter is None:
         lines = text.split("\n")
         records = [row if len(row.cells) < 2 else Row(row.number, [lines[row.number - 1]]) for row in records]
-    rows = _filled(iter(records))
+    rows = _non_empty_rows(iter(records))
     if not rows:
         return None
     header, *body = rows[_header_index(rows) :]
@@ -99,21 +99,21 @@ def _from_text(text: str, path: Path) -> Table | None:
 
 
 def unfenced(text: str) -> str:
-    """Without the Markdown fence that comes with text copied from a chat. The lines keep their numbers."""
+    """Removes the Markdown code fence around text copied from a chat. Line numbers do not change."""
     if text.startswith("```") and text.rstrip().endswith("\n```"):
         return text[text.index("\n") :].rstrip().removesuffix("```")
     return text
 
 
 def _delimiter(text: str) -> str | None:
-    """The one that gives most rows the same number of cells. None for a single column."""
+    """The delimiter that gives most rows the same number of cells. None for a single column."""
     best, best_score = None, (0.0, 0)
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
         widths = Counter(len(cells) for cells in islice(filter(None, reader), SAMPLED_ROWS))
         single = widths.pop(1, 0)
         width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
-        # A few rows of one cell are titles; many mean that the sign is only punctuation.
+        # A few one-cell rows are titles. Many of them mean that the character is punctuation, not a delimiter.
         split = widths.total() > single or (count > 1 and single <= 4 and len(widths) == 1)
         if split and (score := (count / (widths.total() + single), width)) > best_score:
             best, best_score = delimiter, score
@@ -137,22 +137,22 @@ def _records(text: str, delimiter: str, path: Path, trimmed: bool = False) -> li
     return rows
 
 
-def _filled(rows: Iterator[Row]) -> list[Row]:
+def _non_empty_rows(rows: Iterator[Row]) -> list[Row]:
     stripped = (Row(row.number, [cell.strip(_PADDING) for cell in row.cells]) for row in rows)
     return [row for row in stripped if any(row.cells)]
 
 
 def _header_index(rows: list[Row]) -> int:
-    """The first row that is not a title or a note. Those fill few cells, or hold a date, or stand apart."""
+    """Skips titles and notes above the header: rows with few cells, with a date, or followed by a blank row."""
     sample = rows[:SAMPLED_ROWS]
     counts = [sum(map(bool, row.cells)) for row in sample]
     widest = max(counts)
-    apart = [below.number > row.number + 1 for row, below in pairwise(sample)] + [False]
+    before_blank = [below.number > row.number + 1 for row, below in pairwise(sample)] + [False]
     if widest == 1:
-        gaps = [index for index, gap in enumerate(apart) if gap]
+        gaps = [index for index, gap in enumerate(before_blank) if gap]
         return gaps[0] + 1 if len(gaps) == 1 and gaps[0] < 3 and len(rows) > gaps[0] + 2 else 0
     for index, (row, count) in enumerate(zip(sample, counts, strict=True)):
-        is_note = apart[index] or any(_FIGURE.fullmatch(cell) for cell in row.cells)
+        is_note = before_blank[index] or any(_NUMBER_OR_DATE.fullmatch(cell) for cell in row.cells)
         if count == widest or (count > widest / 2 and not is_note):
             return index
     raise AssertionError("some row is the widest")

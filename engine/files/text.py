@@ -1,17 +1,25 @@
 """Reading a text file in whatever encoding its author's editor chose."""
 
-import codecs
+import re
 from pathlib import Path
+
+import chardet
 
 from sagebench.engine.errors import InputError
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "gb18030",
 )
+# Long stretches of ASCII are the same in most encodings, and would make a file with a few Chinese words look Western.
+_ASCII_STRETCH = re.compile(rb"(?<=[ -~]{2})[ -~\r\n\t]{6,}(?=[ -~\n]{2})")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -22,27 +30,15 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes / 1_000_000:g} MB.")
+    found = chardet.detect(
+        _ASCII_STRETCH.sub(b" ", data),
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
     try:
-        text = data.decode(_encoding(data))
+        text = data.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
-        text = _decode_legacy(data, path, line=data.count(b"\n", 0, error.start) + 1)
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
-def _decode_legacy(data: bytes, path: Path, line: int) -> str:
-    from charset_normalizer import from_bytes
-
-    # Among all code pages a guess from a few letters is often wrong; between these two it is not.
-    match = from_bytes(data, cp_isolation=["cp1252", "gb18030"]).best()
-    if match is None:
-        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.")
-    return str(match)

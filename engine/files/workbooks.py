@@ -10,8 +10,8 @@ from pathlib import Path
 from sagebench.engine.errors import InputError
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
-MAX_EXPANSION = 20  # unpacked size over the limit on the file's size
-MAX_CELLS = 50_000_000  # empty ones between the corners included: the reader keeps them all in memory
+MAX_EXPANSION = 20  # a workbook may unpack to this many times the limit on its file size
+MAX_CELLS = 50_000_000  # including empty cells inside the used range, which the reader also keeps in memory
 
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
@@ -26,7 +26,7 @@ class Sheet:
 
 
 def is_workbook(path: Path) -> bool:
-    """By content, because exports name tab-separated text .xls, and people rename workbooks to .csv."""
+    """Decides by content: some exports name tab-separated text .xls, and people rename workbooks to .csv."""
     try:
         with path.open("rb") as file:
             start = file.read(64)

@@ -1,4 +1,4 @@
-"""YAML or JSON text as a tree of nodes: forgiving what editors and pasting add, and within limits."""
+"""Parses YAML or JSON into a node tree, with limits on its size and depth."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ _HINTS = (
 def compose(text: str, name: str, most_entries: Mapping[str, int]) -> Node | None:
     lines = _tidy_lines(text)
 
-    class Limited(Composer):
+    class LimitedComposer(Composer):
         open_keys: tuple[object, ...] = ()
 
         def compose_node(self, parent: Any, index: Any) -> Any:
@@ -45,13 +45,13 @@ def compose(text: str, name: str, most_entries: Mapping[str, int]) -> Node | Non
             return node
 
     yaml = YAML(typ="safe", pure=True)
-    yaml.Composer = Limited
+    yaml.Composer = LimitedComposer
     try:
         root: Node | None = yaml.compose("\n".join(lines))
     except MarkedYAMLError as error:
         line = (error.problem_mark or error.context_mark).line
         cause = ", ".join(part for part in (error.context, error.problem) if part)
-        # The parser may notice only on the next line.
+        # The parser often reports a mistake one line late, so look at the previous line too.
         near = [each[:200] for each in reversed(lines[max(line - 1, 0) : line + 1])]
         hint = next((f" {hint}" for each in near for sign, hint in _HINTS if sign.search(each)), "")
         raise InputError(f"{name}:{line + 1}: not valid YAML or JSON: {cause}.{hint}") from None
@@ -63,7 +63,7 @@ def compose(text: str, name: str, most_entries: Mapping[str, int]) -> Node | Non
 
 
 def _tidy_lines(text: str) -> list[str]:
-    """Every line keeps its number."""
+    """Removes what editors and pasting add: fences, // comments, tabs, no-break spaces. Line numbers stay."""
     lines = [line.rstrip(" \t\xa0") for line in text.split("\n")]
     filled = [index for index, line in enumerate(lines) if line]
     if filled and _FENCE.fullmatch(lines[filled[0]]) and lines[filled[-1]] == "```":
@@ -86,7 +86,7 @@ def _tidy_lines(text: str) -> list[str]:
 def _measure(
     node: Node, name: str, known: dict[int, tuple[int, int, int]], depth: int
 ) -> tuple[int, int, int]:
-    """Its values, characters and height. Each node is walked once, however many aliases it has."""
+    """The node's count of values, count of characters and height, with aliases expanded. `known` caches them."""
     if id(node) not in known and depth <= MAX_DEPTH:
         if isinstance(node, ScalarNode):
             known[id(node)] = 1, len(node.value), 0

@@ -1,4 +1,4 @@
-"""Markdown and plain text, cut at headings and questions, and long text cut to a prompt's size."""
+"""Splits Markdown and plain text at headings and questions, and long text into parts that fit a prompt."""
 
 import re
 from collections.abc import Iterator
@@ -21,10 +21,10 @@ _QUESTION_LEVEL = 7
 
 
 def article_entries(text: str) -> Iterator[Entry]:
-    """An entry for each section that has text. Its title is its heading, behind the one above that."""
+    """An entry for each section that has text. Its title is the last two headings: `Shipping / Costs`."""
     headings: dict[int, str] = {}
     body: list[str] = []
-    for level, line in _marked(_FRONT_MATTER.sub("", tidy(text)).split("\n")):
+    for level, line in _lines_with_levels(_FRONT_MATTER.sub("", tidy(text)).split("\n")):
         if not level:
             body.append(line)
             continue
@@ -39,8 +39,8 @@ def _section(headings: dict[int, str], body: list[str]) -> Iterator[Entry]:
         yield Entry(" / ".join(list(headings.values())[-2:]), _ANSWER.sub("", text))
 
 
-def _marked(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Each line with its level as a heading, or 0."""
+def _lines_with_levels(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Each line with its heading level, which is 0 for body text."""
     fence, columns, skip = None, None, False
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         marker = _FENCE.match(line)
@@ -52,7 +52,7 @@ def _marked(lines: list[str]) -> Iterator[tuple[int, str]]:
                 fence = None if fence else marker[1]
             yield 0, line
         elif columns:
-            # With its column names in it, a row can be read in whichever piece it ends up.
+            # Repeat the column names in each row, since a long table is split over several chunks.
             yield 0, "; ".join(f"{name}: {cell}" for name, cell in _named_cells(columns, line) if cell)
         elif "|" in line and "|" in after and "-" in after and _TABLE_RULE.fullmatch(after):
             columns, skip = _cells(line), True
@@ -81,7 +81,7 @@ def _named_cells(columns: list[str], line: str) -> Iterator[tuple[str, str]]:
 
 
 def split_text(text: str, limit: int) -> list[str]:
-    """Parts of at most `limit` characters and of like size, cut at the widest break that is near."""
+    """Parts of at most `limit` characters and of similar size. Prefers to cut at paragraphs, then sentences."""
     parts, start = [], 0
     while (left := len(text) - start) > limit:
         even = left // -(-left // limit)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Chunk:
     """The text need not repeat the title, so show both."""
 
-    id: str  # the file, '#', and the entry's place in it: faq.md#3, or faq.md#3.2 for a long entry's second part
+    id: str  # faq.md#3 is the file's third entry, and faq.md#3.2 the second part of that entry
     title: str
     text: str
 

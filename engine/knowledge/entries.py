@@ -1,4 +1,4 @@
-"""What every kind of knowledge file is read into, and how a row or an object becomes one."""
+"""An entry is a title and a text. Every knowledge file is read into entries, which are then cut into chunks."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 MAX_TITLE_CHARACTERS = 200
 
-# In order of preference, as `plain_name` spells them.
+# Column names and keys that hold a title or a body, in order of preference, normalised by `plain_name`.
 TITLE_NAMES = (
     *("question", "q", "title", "name", "productname", "product", "itemname", "item", "subject", "heading"),
     *("问题", "标题", "名称", "商品名称", "产品名称", "品名", "商品", "产品"),
@@ -16,7 +16,7 @@ TITLE_NAMES = (
 BODY_NAMES = ("answer", "a", "text", "body", "content", "答案", "回答", "正文", "内容")
 
 _ODD_SPACE = re.compile(r"[\t\xa0\u202f\u3000]")
-_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _PROSE = re.compile(r"[^\W\d_]{3}|[\u3400-\u9fff]")
 
 
@@ -26,9 +26,9 @@ class Entry(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """The same text whichever editor or system saved it."""
+    """Normalises whitespace and Unicode, and drops control characters."""
     if not text.isprintable():
-        text = _UNSEEN.sub("", _ODD_SPACE.sub(" ", text.replace("\r\n", "\n")))
+        text = _INVISIBLE.sub("", _ODD_SPACE.sub(" ", text.replace("\r\n", "\n")))
         text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n")))
     return unicodedata.normalize("NFC", text).strip()
 

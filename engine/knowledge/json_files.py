@@ -12,7 +12,7 @@ from sagebench.engine.knowledge.entries import BODY_NAMES, TITLE_NAMES, Entry, f
 
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 MAX_DEPTH = 50
-PROSE_CHARACTERS = 60  # beside a list of records, a shorter text is taken for a version or a date
+PROSE_CHARACTERS = 60  # next to a list of records, a shorter text is skipped as metadata, such as a version
 
 
 class _RepeatedKey(ValueError):
@@ -37,7 +37,7 @@ _DECODER = json.JSONDecoder(
 
 
 def read_json(path: Path, max_bytes: int) -> Any:
-    """The file's value, or the list of its values if there are several. Either ending may hold either."""
+    """The file's value, or the list of its values if there are several. The extension makes no difference."""
     text = unfenced(read_text(path, max_bytes))
     values, position = [], 0
     while True:
@@ -78,7 +78,7 @@ def _check_depth(value: Any, left: int) -> None:
 
 
 def json_entries(value: Any) -> Iterator[Entry]:
-    """A list holds records. An object is one record, or wraps lists, or maps titles to texts or records."""
+    """Accepts `[record, ...]`, one record, `{"products": [record, ...]}` and `{title: text or record}`."""
     if isinstance(value, list):
         for item in value:
             yield from json_entries(item) if isinstance(item, list) else [_record(item)]

@@ -16,7 +16,7 @@ from sagebench.engine.knowledge.sources import MAX_BYTES, Source, find_sources
 MAX_CHUNKS = 1_000_000
 MAX_CHUNK_CHARACTERS = 1_500
 READY_MADE = ".pieces.jsonl"
-OPENING_CHARACTERS = 80  # of a text that has to serve as its own title
+OPENING_CHARACTERS = 80  # an entry without a title is titled with this much of its text
 
 
 def load_knowledge(paths: Sequence[Path]) -> list[Chunk]:
@@ -58,7 +58,7 @@ def _chunks(source: Source) -> Iterator[Chunk]:
 
 
 def _ready_made(path: Path) -> Iterator[Chunk]:
-    """Pieces that keep their ids, as a regression sweep needs them."""
+    """Chunks that come with their ids, which a regression sweep must keep."""
     given = read_json(path, MAX_BYTES)
     for number, each in enumerate(given if isinstance(given, list) else [given], 1):
         values = [each.get(key) for key in ("id", "title", "text")] if isinstance(each, dict) else [None]

@@ -1,4 +1,4 @@
-"""Which pieces of knowledge each goal's customers ask about, and in what order."""
+"""Which chunks of knowledge each goal's customers ask about, and in what order."""
 
 import math
 import random
@@ -8,29 +8,29 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sagebench.engine.knowledge.chunk import Chunk
 from sagebench.engine.knowledge.terms import terms
 
-GOOD_FIT = 0.5  # of the best fit that the goal finds
+GOOD_FIT = 0.5  # a chunk fits a goal well if it scores at least this share of the goal's best chunk
 TITLE_WEIGHT = 2
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def chunks_by_goal(chunks: Sequence[Chunk], goals: Mapping[str, str], seed: int) -> dict[str, list[int]]:
-    """For each goal, indexes into `chunks`, to be taken from the front and then round again.
+    """For each goal, indexes into `chunks`, in the order in which its cases use them (cyclically).
 
-    The goals take turns to pick pieces that no goal has yet: first those that suit them well, then those that
-    suit them a little, then the rest. So the lists hold every piece once. The exception is a goal whose every
-    fitting piece went to others, or that got nothing: it borrows one.
+    The goals take turns to pick unassigned chunks: first those that fit well, then those that fit a little,
+    then the rest. Every chunk therefore goes to one goal, except that a goal left without a fitting chunk, or
+    without any, shares one with another goal.
     """
     if goals and not chunks:
         raise ValueError("there are no pieces to match")
     names = sorted(goals)
     sources = [chunk.source for chunk in chunks]
-    chance = {name: random.Random(f"{seed}/{name}") for name in names}
+    rng = {name: random.Random(f"{seed}/{name}") for name in names}
     good, slight = {}, {}
     for name, fits in _fits(chunks, goals):
-        bar = GOOD_FIT * max(fits.values(), default=0)
-        good[name] = [index for index, fit in fits.items() if fit >= bar]
-        slight[name] = [index for index, fit in fits.items() if fit < bar]
+        threshold = GOOD_FIT * max(fits.values(), default=0)
+        good[name] = [index for index, fit in fits.items() if fit >= threshold]
+        slight[name] = [index for index, fit in fits.items() if fit < threshold]
 
     chosen: dict[str, list[int]] = {name: [] for name in names}
     taken: set[int] = set()
@@ -38,19 +38,19 @@ def chunks_by_goal(chunks: Sequence[Chunk], goals: Mapping[str, str], seed: int)
         free = {name: [index for index in tier[name] if index not in taken] for name in names}
         # The goal with the least choice picks first.
         turns = sorted(names, key=lambda name: len(free[name]))
-        _take_turns({name: _spread(free[name], sources, chance[name]) for name in turns}, chosen, taken)
+        _take_turns({name: _spread(free[name], sources, rng[name]) for name in turns}, chosen, taken)
         for name in names:
             if good[name] and not chosen[name]:
-                chosen[name].append(chance[name].choice(sorted(good[name])))
+                chosen[name].append(rng[name].choice(sorted(good[name])))
 
     rest = [index for index in range(len(chunks)) if index not in taken]
     for place, name in enumerate(sorted(names, key=lambda name: len(chosen[name]))):
-        chosen[name] += _spread(rest[place :: len(names)], sources, chance[name])
-    return {name: chosen[name] or [chance[name].randrange(len(chunks))] for name in goals}
+        chosen[name] += _spread(rest[place :: len(names)], sources, rng[name])
+    return {name: chosen[name] or [rng[name].randrange(len(chunks))] for name in goals}
 
 
 def _fits(chunks: Sequence[Chunk], goals: Mapping[str, str]) -> Iterator[tuple[str, dict[int, float]]]:
-    """A term counts for more the fewer pieces hold it, and the fewer goals."""
+    """Each goal's score for each chunk, from the terms they share. Terms rare among chunks and goals weigh more."""
     wanted = {name: set(terms(f"{name} {description}")) for name, description in goals.items()}
     vocabulary = set().union(*wanted.values())
     in_title: dict[str, list[int]] = defaultdict(list)
@@ -64,33 +64,35 @@ def _fits(chunks: Sequence[Chunk], goals: Mapping[str, str]) -> Iterator[tuple[s
     for name, own in wanted.items():
         fits: dict[int, float] = defaultdict(float)
         for term in sorted(own):
-            if holders := len(in_title[term]) + len(in_text[term]):
-                weight = math.log(1 + len(chunks) / holders) / sum(term in other for other in wanted.values())
+            if frequency := len(in_title[term]) + len(in_text[term]):
+                weight = math.log(1 + len(chunks) / frequency) / sum(
+                    term in other for other in wanted.values()
+                )
                 for indexes, factor in ((in_title[term], TITLE_WEIGHT), (in_text[term], 1)):
                     for index in indexes:
                         fits[index] += weight * factor
         yield name, fits
 
 
-def _take_turns(wishes: dict[str, Iterator[int]], chosen: dict[str, list[int]], taken: set[int]) -> None:
-    while wishes:
-        for name, wished in list(wishes.items()):
-            for index in wished:
+def _take_turns(preferences: dict[str, Iterator[int]], chosen: dict[str, list[int]], taken: set[int]) -> None:
+    while preferences:
+        for name, preferred in list(preferences.items()):
+            for index in preferred:
                 if index not in taken:
                     taken.add(index)
                     chosen[name].append(index)
                     break
             else:
-                del wishes[name]
+                del preferences[name]
 
 
-def _spread(indexes: Iterable[int], sources: list[str], chance: random.Random) -> Iterator[int]:
-    """One from each file in turn, so that a short FAQ is not lost beside a long catalogue."""
+def _spread(indexes: Iterable[int], sources: list[str], rng: random.Random) -> Iterator[int]:
+    """Takes one chunk from each file in turn, so that a short FAQ is not lost beside a long catalogue."""
     by_source: dict[str, list[int]] = defaultdict(list)
     for index in sorted(indexes):
         by_source[sources[index]].append(index)
-    files = [_strides(members, chance.randrange(len(members))) for members in by_source.values()]
-    chance.shuffle(files)
+    files = [_strides(members, rng.randrange(len(members))) for members in by_source.values()]
+    rng.shuffle(files)
     while files:
         unfinished = []
         for file in files:
@@ -101,7 +103,7 @@ def _spread(indexes: Iterable[int], sources: list[str], chance: random.Random) -
 
 
 def _strides(members: list[int], start: int) -> Iterator[int]:
-    """All members, in steps of the golden ratio: the first few, however few, lie about evenly over the file."""
+    """All members, in golden-ratio steps, so that any prefix is spread about evenly over the file."""
     count = len(members)
     step = round(count * _GOLDEN)
     while math.gcd(step, count) != 1:

@@ -1,4 +1,4 @@
-"""A sample of what real customers wrote, to set the simulated ones against."""
+"""Reads a sample of real customer messages, for comparison with the simulated ones."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _BULLET = re.compile(r"^([-*+>]|\d+[.)]) +")
 
 
 def load_messages(path: Path) -> list[str]:
-    """Where a file names roles, only the customers' messages."""
+    """If a file has a role or speaker column, only the customers' messages are kept."""
     messages: list[str] = []
     for source in find_sources([path]):
         messages += filter(None, map(tidy, _messages(source.path)))
@@ -53,7 +53,7 @@ def _messages(path: Path) -> Iterator[str]:
 
 
 def _from_table(table: Table, path: Path) -> Iterator[str]:
-    text, role = _place(table.header, _TEXT_NAMES), _place(table.header, _ROLE_NAMES)
+    text, role = _index_of(table.header, _TEXT_NAMES), _index_of(table.header, _ROLE_NAMES)
     if text is None:
         if len(table.header) > 1:
             raise InputError(
@@ -75,7 +75,7 @@ def _from_json(value: Any) -> Iterator[str]:
             yield from _from_json(item)
     elif isinstance(value, dict):
         keys, items = list(value), list(value.values())
-        text, role = _place(keys, _TEXT_NAMES), _place(keys, _ROLE_NAMES)
+        text, role = _index_of(keys, _TEXT_NAMES), _index_of(keys, _ROLE_NAMES)
         if role is not None and plain_name(str(items[role])) not in _CUSTOMERS:
             return
         if text is not None:
@@ -91,6 +91,6 @@ def _has_objects(items: list[Any]) -> bool:
     return any(isinstance(item, dict) for item in items)
 
 
-def _place(names: Sequence[str], wanted: Sequence[str]) -> int | None:
+def _index_of(names: Sequence[str], wanted: Sequence[str]) -> int | None:
     plain = [plain_name(name) for name in names]
     return next((plain.index(name) for name in wanted if name in plain), None)

@@ -1,4 +1,4 @@
-"""The entries of a table: its rows, less those that only serve the spreadsheet."""
+"""Turns a table's rows into entries, skipping repeated headers, a row of units and a row of totals."""
 
 import re
 from collections.abc import Iterator

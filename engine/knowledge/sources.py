@@ -1,4 +1,4 @@
-"""Finding the files that a list of files and folders means, and a short name for each."""
+"""Expands a list of files and folders into files, each with a short unique name."""
 
 import os
 import unicodedata
@@ -17,7 +17,7 @@ MAX_FILES = 250_000
 
 _READABLE = ARTICLE_SUFFIXES | JSON_SUFFIXES | TABLE_SUFFIXES
 _KINDS = "CSV, Excel, JSON, JSON Lines, Markdown or text"
-# Passing over these in a folder, as pictures are passed over, would lose knowledge unnoticed.
+# In a folder, unknown files such as pictures are skipped. These are refused: skipping them would lose knowledge.
 _DOCUMENTS = frozenset(
     {".pdf", ".doc", ".docx", ".odt", ".rtf", ".html", ".htm", ".pptx", ".numbers", ".pages"}
 )
@@ -43,7 +43,7 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
                 raise InputError(f"With {given}, the files pass the limit of {MAX_BYTES // 1_000_000} MB.")
             if len(found) > MAX_FILES:
                 raise InputError(f"With {given}, there are more files than the limit of {MAX_FILES:,}.")
-    return _told_apart(list(found.values()))
+    return _with_unique_names(list(found.values()))
 
 
 def _sources(given: Path) -> Iterator[Source]:
@@ -77,8 +77,8 @@ def _unreadable(path: Path) -> InputError:
     return InputError(f"{path}: this kind of file cannot be read. Save it as {_KINDS}, or leave it out.")
 
 
-def _told_apart(sources: list[Source]) -> list[Source]:
-    """Files of the same name get as many of their folders in front as it takes."""
+def _with_unique_names(sources: list[Source]) -> list[Source]:
+    """Prefixes equal names with their folders until they differ: `en/faq.md` and `de/faq.md`."""
     while True:
         counts = Counter(source.name for source in sources)
         if len(counts) == len(sources):

@@ -8,9 +8,9 @@ import orjson
 from sagebench.engine.models.faults import ErrorInReply
 from sagebench.engine.models.prices import Usage
 from sagebench.engine.models.wire import (
+    ChatMessage,
     Completion,
     Finish,
-    Message,
     ToolCall,
     ToolDefinition,
     ToolReply,
@@ -40,7 +40,7 @@ class Anthropic:
             options["output_config"] = {"format": {"type": "json_schema", "schema": _unbounded(schema)}}
         return options
 
-    def conversation(self, messages: Sequence[Message]) -> dict[str, Any]:
+    def conversation(self, messages: Sequence[ChatMessage]) -> dict[str, Any]:
         if messages[0]["role"] == "system":
             return {"system": messages[0]["content"], "messages": messages[1:]}
         return {"messages": messages}
@@ -54,7 +54,7 @@ class Anthropic:
             ]
         }
 
-    def replay(self, completion: Completion) -> Message:
+    def replay(self, completion: Completion) -> ChatMessage:
         blocks = [
             block | {"input": {}}
             if block["type"] == "tool_use" and not isinstance(block["input"], dict)
@@ -64,7 +64,7 @@ class Anthropic:
         ]
         return {"role": "assistant", "content": blocks}
 
-    def tool_replies(self, replies: Sequence[ToolReply]) -> list[Message]:
+    def tool_replies(self, replies: Sequence[ToolReply]) -> list[ChatMessage]:
         blocks = [
             {
                 "type": "tool_result",

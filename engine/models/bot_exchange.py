@@ -1,7 +1,7 @@
 """Filling in a bot's request templates, and finding values in its responses."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
@@ -66,18 +66,3 @@ def parsed(data: bytes) -> Any:
         return load_json(data)
     except (ValueError, RecursionError):
         return data.decode(errors="replace")
-
-
-def events(body: bytes) -> Iterator[tuple[str, bytes]]:
-    """The name and data of each server-sent event. Spaces count, since pieces of text are joined."""
-    name, lines = "message", list[bytes]()
-    for line in (*body.splitlines(), b""):
-        key, _, value = line.partition(b":")
-        if key == b"event":
-            name = value.strip().decode(errors="replace")
-        elif key == b"data":
-            lines.append(value.removeprefix(b" "))
-        elif not line:
-            if lines and lines != [b"[DONE]"]:
-                yield name, b"\n".join(lines)
-            name, lines = "message", []

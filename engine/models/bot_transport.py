@@ -9,9 +9,10 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from sagebench.engine.models.bot_exchange import events, fill, find, parsed
+from sagebench.engine.models.bot_exchange import fill, find, parsed
 from sagebench.engine.models.bot_settings import BotRequest, SendRequest
 from sagebench.engine.models.faults import CallFailed, Fault, http_failure
+from sagebench.engine.models.sse import server_sent_events
 from sagebench.engine.models.transport import Transport
 from sagebench.engine.models.wire import Completion, split_reasoning
 
@@ -67,7 +68,7 @@ class BotConversation:
             raise http_failure(response.status, response.headers, data, False)
 
         streamed = response.content_type == "text/event-stream"
-        parts = list(events(data)) if streamed else [("message", data)]
+        parts = list(server_sent_events(data)) if streamed else [("message", data)]
         for name, where in request.kept.items():
             found = (find(parsed(part), where) for _, part in parts)
             self._values[name] = next((each for each in found if each is not None), self._values.get(name))

@@ -55,7 +55,7 @@ class Model:
 
     def identity(self) -> dict[str, Any]:
         """The user's settings that decide what the model answers. Limits, URLs, prices and keys do not."""
-        if self.bot:  # its requests may hold a password, so only the user's word for what is deployed is kept
+        if self.bot:  # its requests may hold a password, so only the version that the user states is kept
             return {"model": self.id, "version": self.bot.version, "gets_record": self.bot.gets_record}
         chosen = self.settings.model_dump(
             include={"params", "omit", "rename", "structured_output", "tool_protocol"}

@@ -22,7 +22,7 @@ from sagebench.engine.models.faults import (
     OutOfBudget,
 )
 from sagebench.engine.models.transport import Transport
-from sagebench.engine.models.wire import Completion, Message
+from sagebench.engine.models.wire import ChatMessage, Completion
 from sagebench.engine.store.records import Call
 
 LONGEST_BACKOFF = 16  # times retry_wait_s
@@ -37,7 +37,7 @@ Send = Callable[[], Awaitable[Completion]]  # one attempt
 
 @dataclass(slots=True)
 class CallContext:
-    """The piece of work that calls are made for, and what they have cost it."""
+    """The job that calls are made for, and what they have cost."""
 
     dialogue_id: str | None = None
     service_model: str | None = None
@@ -88,7 +88,7 @@ class Client:
         return request
 
     async def complete(
-        self, role: str, request: Mapping[str, Any], messages: Sequence[Message], context: CallContext
+        self, role: str, request: Mapping[str, Any], messages: Sequence[ChatMessage], context: CallContext
     ) -> Completion:
         body = orjson.dumps({**request, **self.wire.conversation(messages)})
         return await self.call(
@@ -187,7 +187,7 @@ class Client:
                 200,
             )
         self._last_answer = time.monotonic()
-        # Opening and closing say nothing of whether a bot can answer.
+        # A bot's open and close requests do not show that it can answer.
         if completion.text or not self.model.bot:
             self._failures_in_a_row = 0
 
@@ -230,5 +230,5 @@ class Client:
         long_wait = (failure.retry_after or 0) > self.model.endpoint.settings.retry_deadline_s
         if hopeless or long_wait or fault in PARKS_MODEL or fault in PARKS_ENDPOINT:
             self.park(str(failure))
-            if role != "preflight" or fault in PARKS_ENDPOINT:  # a preflight's own result says more
+            if role != "preflight" or fault in PARKS_ENDPOINT:  # a failed preflight reports itself
                 self._gate.park(self.model, str(failure), fault in PARKS_ENDPOINT)

@@ -131,8 +131,8 @@ def _classify(status: int, text: str, soft_quota: bool) -> Fault:
     if status == 401 or _BAD_KEY.search(text):
         return Fault.BAD_KEY
     if status == 402 or _QUOTA.search(text):
-        passing = (status == 429 and soft_quota) or _COMES_BACK.search(text)
-        return Fault.RATE_LIMITED if passing else Fault.QUOTA
+        transient = (status == 429 and soft_quota) or _COMES_BACK.search(text)
+        return Fault.RATE_LIMITED if transient else Fault.QUOTA
     if status == 429:
         return Fault.RATE_LIMITED
     if status == 413 or _OVERFLOW.search(text):

@@ -9,9 +9,9 @@ import orjson
 from sagebench.engine.models.faults import ErrorInReply
 from sagebench.engine.models.prices import Usage
 from sagebench.engine.models.wire import (
+    ChatMessage,
     Completion,
     Finish,
-    Message,
     ToolCall,
     ToolDefinition,
     ToolReply,
@@ -42,7 +42,7 @@ class OpenAI:
             options["response_format"] = {"type": "json_object"}
         return options
 
-    def conversation(self, messages: Sequence[Message]) -> dict[str, Any]:
+    def conversation(self, messages: Sequence[ChatMessage]) -> dict[str, Any]:
         return {"messages": messages}
 
     def tools(self, tools: Sequence[ToolDefinition], used_before: bool) -> dict[str, Any]:
@@ -50,7 +50,7 @@ class OpenAI:
             {"tools": [{"type": "function", "function": tool._asdict()} for tool in tools]} if tools else {}
         )
 
-    def replay(self, completion: Completion) -> Message:
+    def replay(self, completion: Completion) -> ChatMessage:
         message: dict[str, Any] = {key: value for key, value in completion.original.items() if value} | {
             "role": "assistant"
         }
@@ -61,7 +61,7 @@ class OpenAI:
             ]
         return {"content": ""} | message
 
-    def tool_replies(self, replies: Sequence[ToolReply]) -> list[Message]:
+    def tool_replies(self, replies: Sequence[ToolReply]) -> list[ChatMessage]:
         return [{"role": "tool", "tool_call_id": reply.id, "content": reply.text} for reply in replies]
 
     def parse(self, reply: Any) -> Completion:

@@ -31,7 +31,7 @@ class Price:
         return (usage.uncached_input * self.input + cached + written) / 1e6
 
     def worst_case(self, request_bytes: int, max_tokens: int) -> float:
-        """No tokenizer makes more than one token of a byte."""
+        """It assumes one token for each byte, which no tokenizer exceeds."""
         return (request_bytes * max(self.input, self.cache_write) + max_tokens * self.output) / 1e6
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.structured import Unreadable, find_object
-from sagebench.engine.models.wire import Message
+from sagebench.engine.models.wire import ChatMessage
 from sagebench.engine.templates import Templates
 
 TRIES = 2
@@ -26,7 +26,7 @@ class Question:
     temperature_of: Literal["judge", "user"] = "judge"
     dialogue_id: str | None = None
     turn: int | None = None
-    settles_for_none: bool = False  # an answer that cannot be read is stored as None, and not asked for again
+    none_if_unreadable: bool = False  # store None instead of asking again in a later session
 
     def read(self, text: str) -> dict[str, Any]:
         from jsonschema import Draft202012Validator  # slow to import, and most runs ask no question
@@ -41,7 +41,7 @@ async def ask(
     client: Client,
     purpose: str,
     request: Mapping[str, Any],
-    messages: Sequence[Message],
+    messages: Sequence[ChatMessage],
     read: Callable[[str], T],
     templates: Templates,
     context: CallContext,

@@ -23,8 +23,8 @@ from sagebench.engine.models.wire import (
     ToolCall,
     Wire,
     load_json,
-    server_sent_events,
     split_reasoning,
+    streamed_json,
 )
 
 WIRES: dict[str, Wire] = {"openai": OpenAI(), "anthropic": Anthropic()}
@@ -36,7 +36,7 @@ MESSAGE_LENGTH = 500
 
 
 def open_session() -> aiohttp.ClientSession:
-    """One pool for a whole actor. It has no limit of its own, since the scheduler decides what is in flight."""
+    """One pool for a whole worker. It has no limit of its own, since the coordinator decides what is in flight."""
     connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_S, ttl_dns_cache=60)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
@@ -73,7 +73,7 @@ class Transport:
                 replica.poster = Poster(session.connector, replica.url, self.headers, self._ssl, *limits)
 
     async def send(self, body: bytes, affinity: int) -> Completion:
-        """Calls with the same affinity go to the same replica while it is well, for its prompt cache."""
+        """Calls with the same affinity go to the same replica while it is healthy, for its prompt cache."""
         replica = self._replicas[0] if len(self._replicas) == 1 else self._choose(affinity)
         try:
             return await self._attempt(replica, body)
@@ -130,7 +130,7 @@ class Transport:
             raise http_failure(status, headers, data, self._settings.quota_error_is_throttling)
         try:
             streamed = self._stream and not data.lstrip().startswith((b"{", b"["))
-            reply = self.wire.join(server_sent_events(data)) if streamed else load_json(data)
+            reply = self.wire.join(streamed_json(data)) if streamed else load_json(data)
             return self._cleaned(self.wire.parse(reply))
         except ErrorInReply as found:
             raise embedded_failure(found.error, self._settings.quota_error_is_throttling) from None
@@ -175,8 +175,8 @@ class Transport:
 
     def _choose(self, affinity: int) -> Replica:
         now = time.monotonic()
-        well = [replica for replica in self._replicas if replica.rests_until <= now]
-        return well[affinity % len(well)] if well else min(self._replicas, key=lambda each: each.rests_until)
+        up = [replica for replica in self._replicas if replica.rests_until <= now]
+        return up[affinity % len(up)] if up else min(self._replicas, key=lambda each: each.rests_until)
 
     def _replica(self, base_url: str, model: Model, environment: Mapping[str, str]) -> Replica:
         base, _, own_query = base_url.partition("?")

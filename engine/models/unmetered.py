@@ -10,7 +10,7 @@ _log = logging.getLogger("sagebench")
 
 
 class Unmetered:
-    """A switchboard that lets every call through, and tells `on_call` of it."""
+    """A CallGate that lets every call through, and tells `on_call` of it."""
 
     session = 0
 

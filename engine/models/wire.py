@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple, Protocol
 import orjson
 
 from sagebench.engine.models.prices import Usage
+from sagebench.engine.models.sse import server_sent_events
 
 Finish = Literal["stop", "cut_off", "refusal"]
 
 
-Message = Mapping[str, Any]  # a role and its content; with tools, in the protocol's own shape
+ChatMessage = Mapping[str, Any]  # a role and its content; with tools, in the protocol's own shape
 
 
 class ToolDefinition(NamedTuple):
@@ -56,15 +57,15 @@ class Wire(Protocol):
     def options(self, stream: bool, structured: str, schema: Mapping[str, Any] | None) -> dict[str, Any]:
         """The body's keys for streaming and structured output."""
 
-    def conversation(self, messages: Sequence[Message]) -> dict[str, Any]: ...
+    def conversation(self, messages: Sequence[ChatMessage]) -> dict[str, Any]: ...
 
     def tools(self, tools: Sequence[ToolDefinition], used_before: bool) -> dict[str, Any]:
         """The body's keys that offer these tools."""
 
-    def replay(self, completion: Completion) -> Message:
+    def replay(self, completion: Completion) -> ChatMessage:
         """The answer as the provider wants it back: with its reasoning and signatures untouched."""
 
-    def tool_replies(self, replies: Sequence[ToolReply]) -> list[Message]: ...
+    def tool_replies(self, replies: Sequence[ToolReply]) -> list[ChatMessage]: ...
 
     def parse(self, reply: Any) -> Completion: ...
 
@@ -88,10 +89,11 @@ def is_object(text: str) -> bool:
         return False
 
 
-def server_sent_events(body: bytes) -> Iterator[Any]:
-    for line in body.splitlines():
-        if line.startswith(b"data:") and (data := line[5:].strip()) and data != b"[DONE]":
-            yield load_json(data)
+def streamed_json(body: bytes) -> Iterator[Any]:
+    """Each line of data is one JSON value: some servers leave out the blank line between events."""
+    return (
+        load_json(line) for _, data in server_sent_events(body) for line in data.splitlines() if line.strip()
+    )
 
 
 def token_count(value: object) -> int:

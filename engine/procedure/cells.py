@@ -1,4 +1,7 @@
-"""Cuts a fact's values into cells: sets of values that no test of the scenario tells apart."""
+"""Cuts a fact's values into cells: sets of values that no test of the scenario tells apart.
+
+If the only test is `days > 30`, then all days above 30 are one cell, and trying one of them is enough.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,7 +14,7 @@ from sagebench.engine.procedure.scenario import Fact, Test
 from sagebench.engine.values import Value
 
 USUAL_DECIMALS = 2
-MIN_REACH = 100  # how far past the outermost threshold an unbounded number is drawn, at least
+MIN_MARGIN = 100  # an unbounded number is drawn from at least this far past its outermost threshold
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,16 @@ def _cut_numbers(fact: Fact, thresholds: set[Fraction]) -> list[Cell]:
     low = None if fact.min is None else Fraction(str(fact.min))
     high = None if fact.max is None else Fraction(str(fact.max))
     marks = thresholds | {limit for limit in (low, high) if limit is not None}
-    # Amounts are rarely negative: unless the scenario speaks of such, the checker tries them but cases avoid them.
+    # Unless the scenario names a negative number, negative cells are implausible: checked, but avoided in cases.
     unsigned = all(mark >= 0 for mark in marks)
     points = sorted(
         p for p in marks | {Fraction(0)} if (low is None or p >= low) and (high is None or p <= high)
     )
-    reach = max(Fraction(MIN_REACH), -points[0], points[-1])
+    margin = max(Fraction(MIN_MARGIN), -points[0], points[-1])
     ends = [
-        *([points[0] - reach] if low is None else []),
+        *([points[0] - margin] if low is None else []),
         *points,
-        *([points[-1] + reach] if high is None else []),
+        *([points[-1] + margin] if high is None else []),
     ]
 
     cells: list[Cell] = []
@@ -84,5 +87,5 @@ def _cut_numbers(fact: Fact, thresholds: set[Fraction]) -> list[Cell]:
 
 
 def _decimals(fact: Fact) -> Iterable[int]:
-    """Without a stated precision there is always a number between two others."""
+    """The numbers of decimals to try. Without a stated precision, more are added until a value fits the gap."""
     return range(USUAL_DECIMALS, 13) if fact.precision is None else (fact.precision,)

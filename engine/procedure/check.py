@@ -71,10 +71,10 @@ def _describe_loop(space: Space, box: Box) -> Finding:
 
 
 def _check_node(space: Space, reach: Reach, node: Node, keys: list[str]) -> Iterator[Finding]:
-    """`keys` are the node's steps: one, or in a loop one for each attempt."""
+    """`keys` name the node's steps. A node has one step, or one for each attempt if it is in a loop."""
     at = ("nodes", node.name)
 
-    def trigger(boxes_of: Callable[[str], Iterable[Box | None]]) -> str | None:
+    def example_reaching(boxes_of: Callable[[str], Iterable[Box | None]]) -> str | None:
         for key in keys:
             for box in boxes_of(key):
                 if box is not None and (found := reach.facts_reaching(key, box)) is not None:
@@ -88,17 +88,19 @@ def _check_node(space: Space, reach: Reach, node: Node, keys: list[str]) -> Iter
         return (intersect(a, b) for a in taking(first, key) for b in taking(second, key))
 
     for index in range(len(node.branches)):
-        if trigger(partial(taking, index)) is None:
+        if example_reaching(partial(taking, index)) is None:
             message = f"dead branch: no facts that reach {node.name} take branch {index + 1}."
             yield (*at, "branches", index), message
     stated = [index for index, branch in enumerate(node.branches) if not branch.otherwise]
     for first, second in combinations(stated, 2):
-        if facts := trigger(partial(taking_both, first, second)):
+        if facts := example_reaching(partial(taking_both, first, second)):
             message = f"overlap: branches {first + 1} and {second + 1} of {node.name} both hold for {facts}."
             yield (*at, "branches", second), message
     if len(stated) < len(node.branches):
         return
-    if facts := trigger(lambda key: space.outside(node.name, chain.from_iterable(space.conditions[key]))):
+    if facts := example_reaching(
+        lambda key: space.outside(node.name, chain.from_iterable(space.conditions[key]))
+    ):
         numeric = any(space.scenario.facts[name].numeric for name in node.tested)
         hint = " If that number cannot occur, say so with 'min', 'max' or 'precision'." if numeric else ""
         yield at, f"gap: no branch of {node.name} holds for {facts}.{hint}"

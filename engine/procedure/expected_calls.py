@@ -1,16 +1,14 @@
-"""The calls that a set of facts demands, in their order. The scorer and the controller both go by it."""
+"""The tool calls that a set of facts demands, in order. The journey scorer and the controller both follow them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from sagebench.engine.case import InjectedFault
 from sagebench.engine.procedure.rules import Walk, choose, walk
 from sagebench.engine.procedure.scenario import Node
 from sagebench.engine.procedure.toolbox import Function, Toolbox
 from sagebench.engine.values import Facts
-
-Kind = Literal["correct_context", "missing_parameter", "failing_tool"]
-KINDS: tuple[Kind, ...] = ("correct_context", "missing_parameter", "failing_tool")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +22,7 @@ class ExpectedCall:
 
     @property
     def sources(self) -> dict[str, str]:
-        """For each parameter but the outputs, the fact that it takes at this attempt."""
+        """For each parameter that is not an output, the name of the fact that supplies its value."""
         parameters = self.function.tool.parameters
         return {name: self.step.bound.get(source, source) for name, source in parameters.items()}
 
@@ -46,38 +44,26 @@ Group = tuple[ExpectedCall, ...]  # calls that may come in any order
 
 
 @dataclass(frozen=True)
-class InjectedFault:
-    """Where a case's journey breaks off."""
-
-    call: tuple[str, str]  # the key of the call that fails, or that lacks its parameter
-    withheld: str | None = None  # the detail that the customer cannot give
-
-    @property
-    def kind(self) -> Kind:
-        return "failing_tool" if self.withheld is None else "missing_parameter"
-
-
-@dataclass(frozen=True)
 class CallSequence:
     route: Walk  # as far as the facts lead
     groups: tuple[Group, ...]
 
     def calls(self) -> Iterator[ExpectedCall]:
-        return (due for group in self.groups for due in group)
+        return (call for group in self.groups for call in group)
 
-    def possible_faults(self, details: Mapping[str, object]) -> Iterator[tuple[ExpectedCall, InjectedFault]]:
-        """Every way in which the journey can break off and still demand a call."""
+    def possible_faults(self, details: Collection[str]) -> Iterator[tuple[ExpectedCall, InjectedFault]]:
+        """Every fault that can be injected while leaving the agent at least one call to make."""
         given: set[str] = set()
         for index, group in enumerate(self.groups):
-            for due in group:
-                # A lookup may be called early, so no call before a failing one could be demanded.
-                if index == 0 or not due.function.tool.optional:
-                    yield due, InjectedFault(due.key)
-                for source in due.sources.values():
+            for call in group:
+                # An agent may make a lookup first of all. If that failed, no call before it could be expected.
+                if index == 0 or not call.function.tool.optional:
+                    yield call, InjectedFault("failing_tool", call.function.name, call.place)
+                for source in call.sources.values():
                     if source in details and source not in given:
                         given.add(source)
                         if index > 0:
-                            yield due, InjectedFault(due.key, source)
+                            yield call, InjectedFault("missing_parameter", source, call.place)
 
 
 def call_sequence(toolbox: Toolbox, facts: Facts) -> CallSequence:
@@ -92,9 +78,9 @@ def call_sequence(toolbox: Toolbox, facts: Facts) -> CallSequence:
         group = tuple(
             ExpectedCall(f, place, ("" if f.tool.optional else key, f.name), step) for f in functions
         )
-        results = [variable for due in group for variable in due.results.values()]
+        results = [variable for call in group for variable in call.results.values()]
         hidden.difference_update(results)
-        for source in (source for due in group for source in due.sources.values()):
+        for source in (source for call in group for source in call.sources.values()):
             look_up(place, source)
         groups.append(group)
 
@@ -109,7 +95,7 @@ def call_sequence(toolbox: Toolbox, facts: Facts) -> CallSequence:
             add(place, *(toolbox.functions[name] for name in names))
         while toolbox.lookups:
             _, missing = choose(step, {name: facts.get(name) for name in step.tested if name not in hidden})
-            # The record comes first: it may decide the branch, where the customer has nothing to say to it.
+            # Look up the record first: it may decide the branch without asking the customer.
             if not any(look_up(place, name) for name in missing):
                 break
     if route.action is not None:

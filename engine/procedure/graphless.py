@@ -15,7 +15,7 @@ _PHRASES = ("I need help with this: {}", "Here is what I am writing about: {}", 
 
 
 def with_graph(document: Document) -> Document:
-    """The document itself, unless it has `capabilities`."""
+    """Expands `capabilities` into a graph of one node. Any other document is returned as it is."""
     if "capabilities" not in document.data:
         return document
     if clash := next((key for key in document.data if key in _GRAPH_KEYS), None):

@@ -14,7 +14,7 @@ from sagebench.engine.procedure.resolving import Resolver
 from sagebench.engine.procedure.scenario import LABELS_TOOL, Attempts, Branch, Intent, Node, Scenario, Tool
 from sagebench.engine.values import fold
 
-_CALLABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 def build_scenario(document: Document) -> Scenario:
@@ -23,7 +23,7 @@ def build_scenario(document: Document) -> Scenario:
 
 
 def stored_scenario(name: str, data: dict[str, Any]) -> Scenario:
-    """From what a run keeps of a scenario, which was checked when the run began."""
+    """Rebuilds a scenario from a run's stored copy. It was checked when the run began, so it is not checked again."""
     return build_scenario(Document(f"the stored scenario {name}", data))
 
 
@@ -47,7 +47,7 @@ class _Builder:
         resolver.distinct("actions", file.actions)
         resolver.distinct("outputs", ["Action", *self._outputs])
         resolver.distinct("tools", [LABELS_TOOL, *file.tools])
-        resolver.stop_on_problems()  # tests against broken facts would only repeat these
+        resolver.stop_on_problems()  # or every test of a broken fact would report the problem again
         start = resolver.name(("start",), file.start, file.nodes, "node") or ""
         tools = {name: self._tool(name, section) for name, section in file.tools.items()}
         nodes = {name: self._node(name, section) for name, section in file.nodes.items()}
@@ -80,7 +80,7 @@ class _Builder:
     def _tool(self, name: str, section: schema.ToolSection) -> Tool:
         at, sources = ("tools", name), self._facts | self._details
         for each in (name, *section.parameters):
-            if not _CALLABLE.fullmatch(each):
+            if not _TOOL_NAME.fullmatch(each):
                 self._report(
                     at, f"{each!r}: providers take up to 64 of A-Z, a-z, 0-9, _ and - in such a name."
                 )
@@ -106,7 +106,7 @@ class _Builder:
         if section.next is not None:
             branches = [Branch(to=self._resolver.name((*at, "next"), section.next, self._file.nodes, "node"))]
         elif section.action is not None:
-            branches = [self._way(at, schema.WaySection(action=section.action))]
+            branches = [self._destination(at, schema.WaySection(action=section.action))]
         attempts = self._attempts((*at, "attempts"), section.attempts) if section.attempts else None
         tools = self._groups((*at, "tools"), section.tools)
         return Node(name, section.title, section.about, tuple(branches), tools, attempts)
@@ -130,15 +130,15 @@ class _Builder:
         facts = self._resolver.names(
             (*at, "per_attempt"), section.per_attempt, known, "field, variable or detail"
         )
-        return Attempts(section.max, facts, self._way((*at, "used_up"), section.used_up))
+        return Attempts(section.max, facts, self._destination((*at, "used_up"), section.used_up))
 
     def _branch(self, at: Location, section: schema.BranchSection) -> Branch:
         if section.otherwise and section.when:
             self._report(at, "an 'otherwise' branch cannot have 'when'.")
         when = self._resolver.tests((*at, "when"), section.when or {}, self._facts)
-        return replace(self._way(at, section), when=when, otherwise=section.otherwise)
+        return replace(self._destination(at, section), when=when, otherwise=section.otherwise)
 
-    def _way(self, at: Location, section: schema.WaySection) -> Branch:
+    def _destination(self, at: Location, section: schema.WaySection) -> Branch:
         resolver, file = self._resolver, self._file
         if (section.to is None) == (section.action is None):
             self._report(at, "a branch needs either 'to' or 'action'.")
@@ -159,11 +159,11 @@ class _Builder:
 
     def _check_loops(self, nodes: Mapping[str, Node], tools: Mapping[str, Tool]) -> None:
         bounded = {name: node.attempts for name, node in nodes.items() if node.attempts}
-        around = loops.loops(nodes) if bounded else {}
+        loop_of = loops.loops(nodes) if bounded else {}
         owners: dict[str, str] = {}
         for name, attempts in bounded.items():
             at = ("nodes", name, "attempts")
-            if name not in around:
+            if name not in loop_of:
                 self._report(at, f"{name} has 'attempts', but no branch leads back to it.")
                 continue
             way, passed = attempts.used_up, {name}
@@ -172,7 +172,7 @@ class _Builder:
                 way = bounded[way.to].used_up
             if way.to == name:
                 self._report((*at, "used_up"), f"the way out of {name} leads back to it.")
-            outside = [node for node in nodes.values() if node.name not in around[name]]
+            outside = [node for node in nodes.values() if node.name not in loop_of[name]]
             for fact in attempts.facts:
                 later = (loops.attempt_name(fact, attempt) for attempt in range(2, attempts.max + 1))
                 if taken := next((each for each in later if each in self._facts | self._details), None):

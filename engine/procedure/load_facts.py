@@ -46,7 +46,7 @@ class FactLoader:
         return replace(fact, phrases=self._per_value((*at, "phrases"), fact, section.phrases))
 
     def outputs(self, file: schema.ScenarioFile) -> dict[str, Fact]:
-        """The `outputs` section, or without one, whatever the branches set."""
+        """The `outputs` section. If the file has none, the outputs are inferred from what the branches set."""
         assigned: dict[str, dict[str, Any]] = {}
         for node in file.nodes.values():
             for way in (*node.branches, *([node.attempts.used_up] if node.attempts else [])):

@@ -1,6 +1,7 @@
 """Bounded loops. They are unrolled, so that the rule engine, the checker and the planner never meet one.
 
-A *step* is a node at one count of attempts. A fact that has a value for each attempt becomes several facts.
+A node `verify` with three attempts becomes three *steps*, one for each visit. A fact `pin` that has a value for
+each attempt becomes the facts `pin`, `pin#2` and `pin#3`.
 """
 
 from collections.abc import Mapping
@@ -21,7 +22,7 @@ def attempt_name(fact: str, attempt: int) -> str:
 
 
 def with_attempts(facts: Mapping[str, Fact], nodes: Mapping[str, Node]) -> dict[str, Fact]:
-    """The facts, each followed by its values for later attempts."""
+    """The facts, each followed by its copies for later attempts: `pin`, `pin#2`, `pin#3`."""
     most = {
         name: node.attempts.max for node in nodes.values() if node.attempts for name in node.attempts.facts
     }
@@ -35,7 +36,7 @@ def with_attempts(facts: Mapping[str, Fact], nodes: Mapping[str, Node]) -> dict[
 
 
 def loops(nodes: Mapping[str, Node]) -> dict[str, frozenset[str]]:
-    """For each node that lies on a cycle, all the nodes that it can come round through."""
+    """For each node that lies on a cycle, the nodes of its loop (its strongly connected component)."""
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_edges_from((node.name, way.to) for node in nodes.values() for way in node.ways_out if way.to)
     groups = map(frozenset, nx.strongly_connected_components(graph))
@@ -43,19 +44,19 @@ def loops(nodes: Mapping[str, Node]) -> dict[str, frozenset[str]]:
 
 
 def unroll(nodes: Mapping[str, Node], start: str) -> dict[str, Node]:
-    """The steps, by a key of their own. A step keeps its node's name, and its branches lead to keys."""
+    """The steps by unique key. A step's `name` is still its node's name, but its branches' `to` are step keys."""
     if not any(node.attempts for node in nodes.values()):
         return dict(nodes)
-    around = loops(nodes)
+    loop_of = loops(nodes)
     bounded = {
         name: [each for each in nodes if each in group and nodes[each].attempts]
-        for name, group in around.items()
+        for name, group in loop_of.items()
     }
     queue: dict[str, tuple[str, _Counts]] = {}
 
     def enter(name: str, source: str | None, counts: _Counts) -> tuple[str, _Counts]:
         heads = bounded.get(name, [])
-        before = counts if source in around.get(name, ()) else (0,) * len(heads)
+        before = counts if source in loop_of.get(name, ()) else (0,) * len(heads)
         return name, tuple(count + (head == name) for head, count in zip(heads, before, strict=True))
 
     def key_of(name: str, counts: _Counts) -> str:

@@ -1,4 +1,4 @@
-"""The procedure in words, from the same graph that gives the reference."""
+"""Describes a procedure in words for prompts, from the same graph that gives the reference answers."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +12,7 @@ _COMPARISONS = {"gt": "is above", "ge": "is at least", "lt": "is below", "le": "
 
 
 def describe_procedure(scenario: Scenario, action_tools: Mapping[str, str] | None = None) -> str:
-    """With `action_tools`, the tool of each action, it is worded for tools mode."""
+    """`action_tools` maps each action to its tool. If it is given, the text is worded for tools mode."""
     nodes = (_describe_node(node, scenario, action_tools) for node in scenario.nodes.values())
     return "\n\n".join([f"Start at {scenario.start}.", *nodes])
 
@@ -44,7 +44,7 @@ def words(name: str) -> str:
 
 
 def gloss(fact: Fact, value: Value) -> str:
-    """What the fact's meaning says of one value, where it is written as `Value: text` or `true if text`."""
+    """The part of a fact's meaning that explains one value: for `Gold: pays yearly.` and Gold, `pays yearly`."""
     if fact.type != "choice":
         return ""
     glosses = _glosses(fact.meaning, tuple(map(spell, fact.values)))
@@ -55,7 +55,7 @@ def gloss(fact: Fact, value: Value) -> str:
 
 
 def describe_value(fact: Fact, value: Value) -> str:
-    """One fact in plain words, for where the scenario has no brief or phrase for it."""
+    """One fact in plain words, used when the scenario has no brief or phrase for it."""
     if isinstance(value, bool):
         said = "yes" if value else "no"
     else:

@@ -1,4 +1,4 @@
-"""Whether any facts lead to a node: a backward search that remembers why each attempt failed.
+"""Finds facts that lead to a node, by a backward search that caches its dead ends.
 
 A graph may hold a cycle that no facts can follow (airline_refund does). So the search runs over
 copies of the graph, one for each lap: an edge that points backwards leads into the next copy.
@@ -14,20 +14,20 @@ from sagebench.engine.procedure.space import Box, Space, contains, intersect
 
 MAX_STEPS = 1_000_000
 
-_Place = tuple[int, str]  # laps so far, node
-# The facts that were found, or else the names of the facts whose demands could not be met.
-_Outcome = Box | frozenset[str]
+_State = tuple[int, str]  # laps so far, node
+# On success, the facts that were found. On failure, the names of the facts whose conditions conflict.
+_SearchResult = Box | frozenset[str]
 
 
 class Reach:
     def __init__(self, space: Space, stops: Collection[str] = ()) -> None:
-        """No walk goes on from one of the `stops`."""
+        """Walks end at the steps in `stops`."""
         self._space = space
         self._start = (0, space.scenario.start)
-        self._entries: dict[_Place, list[tuple[_Place, Box]]] = defaultdict(list)
-        # For each place, one box around all facts that can arrive there. Most dead ends show at once in it.
-        self._hulls: dict[_Place, Box] = {self._start: {}}
-        self._dead_ends: dict[_Place, list[Box]] = defaultdict(list)
+        self._incoming: dict[_State, list[tuple[_State, Box]]] = defaultdict(list)
+        # For each state, a bounding box of all facts that can arrive there. It rules out most dead ends at once.
+        self._bounding_boxes: dict[_State, Box] = {self._start: {}}
+        self._dead_ends: dict[_State, list[Box]] = defaultdict(list)
         self._steps = 0
         order = list(nx.dfs_postorder_nodes(space.graph, space.scenario.start))[::-1]
         self._rank = {name: rank for rank, name in enumerate(order)}
@@ -35,8 +35,8 @@ class Reach:
         self._laps = 1 + sum(self._rank[to] <= self._rank[name] for name in order for to in space.graph[name])
         for lap in range(self._laps):
             for name in order:
-                if (lap, name) in self._hulls and name not in stops:
-                    self._spread(lap, name)
+                if (lap, name) in self._bounding_boxes and name not in stops:
+                    self._propagate(lap, name)
 
     def facts_reaching(self, node: str, box: Box) -> Box | None:
         """A part of the box whose facts all lead to the node; None if there is none."""
@@ -46,28 +46,28 @@ class Reach:
         """Facts on which the walk never ends; None if there are none."""
         return self._first(((self._laps, node) for node in self._rank), {})
 
-    def _spread(self, lap: int, name: str) -> None:
+    def _propagate(self, lap: int, name: str) -> None:
         node = self._space.scenario.steps[name]
         for branch, boxes in zip(node.branches, self._space.conditions[name], strict=True):
             for box in boxes:
                 self._count_steps(1)
-                arriving = intersect(self._hulls[lap, name], box)
+                arriving = intersect(self._bounding_boxes[lap, name], box)
                 if branch.to is not None and arriving is not None:
-                    place = lap + (self._rank[branch.to] <= self._rank[name]), branch.to
-                    self._entries[place].append(((lap, name), box))
-                    hull = self._hulls.get(place, arriving)
-                    self._hulls[place] = {
-                        fact: hull[fact] | arriving[fact] for fact in hull if fact in arriving
+                    state = lap + (self._rank[branch.to] <= self._rank[name]), branch.to
+                    self._incoming[state].append(((lap, name), box))
+                    bounds = self._bounding_boxes.get(state, arriving)
+                    self._bounding_boxes[state] = {
+                        fact: bounds[fact] | arriving[fact] for fact in bounds if fact in arriving
                     }
 
-    def _first(self, places: Iterable[_Place], box: Box) -> Box | None:
-        outcomes = (self._solve(place, box) for place in places if place in self._hulls)
+    def _first(self, states: Iterable[_State], box: Box) -> Box | None:
+        outcomes = (self._solve(state, box) for state in states if state in self._bounding_boxes)
         return next((outcome for outcome in outcomes if not isinstance(outcome, frozenset)), None)
 
-    def _solve(self, place: _Place, box: Box) -> _Outcome:
-        # Generators on a stack of our own, since a path can be longer than Python's recursion limit.
-        stack = [self._search(place, box)]
-        outcome: _Outcome | None = None
+    def _solve(self, state: _State, box: Box) -> _SearchResult:
+        # An explicit stack of generators, since a path can be longer than Python's recursion limit.
+        stack = [self._search(state, box)]
+        outcome: _SearchResult | None = None
         while stack or outcome is None:
             try:
                 step = next(stack[-1]) if outcome is None else stack[-1].send(outcome)
@@ -79,24 +79,24 @@ class Reach:
                 outcome = None
         return outcome
 
-    def _search(self, place: _Place, box: Box) -> Generator[tuple[_Place, Box], _Outcome, _Outcome]:
-        if place == self._start:
+    def _search(self, state: _State, box: Box) -> Generator[tuple[_State, Box], _SearchResult, _SearchResult]:
+        if state == self._start:
             return box
-        self._count_steps(1 + len(self._dead_ends[place]) // 16)
-        if clash := _clash(box, self._hulls[place]):
-            return clash
-        for dead_end in self._dead_ends[place]:
+        self._count_steps(1 + len(self._dead_ends[state]) // 16)
+        if conflict := _conflict(box, self._bounding_boxes[state]):
+            return conflict
+        for dead_end in self._dead_ends[state]:
             if contains(dead_end, box):
                 return frozenset(dead_end)
         blamed: frozenset[str] = frozenset()
-        for source, condition in self._entries[place]:
+        for source, condition in self._incoming[state]:
             narrowed = intersect(box, condition)
-            outcome = _clash(box, condition) if narrowed is None else (yield source, narrowed)
+            outcome = _conflict(box, condition) if narrowed is None else (yield source, narrowed)
             if not isinstance(outcome, frozenset):
                 return outcome
             blamed |= outcome
         dead_end = {name: box[name] for name in blamed if name in box}
-        self._dead_ends[place].append(dead_end)
+        self._dead_ends[state].append(dead_end)
         return frozenset(dead_end)
 
     def _count_steps(self, steps: int) -> None:
@@ -105,7 +105,7 @@ class Reach:
             raise InputError(f"{self._space.scenario.id} is too entangled to check. Split the procedure.")
 
 
-def _clash(box: Box, other: Box) -> frozenset[str]:
+def _conflict(box: Box, other: Box) -> frozenset[str]:
     """One fact on which the two boxes have nothing in common, if there is one."""
     for name, mask in box.items():
         if not other.get(name, mask) & mask:

@@ -1,4 +1,4 @@
-"""Resolving the names, values and tests of a scenario file. Whatever is wrong is noted with its line."""
+"""Resolving the names, values and tests of a scenario file. Problems are collected with their lines."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -59,17 +59,17 @@ class Resolver:
 
     def tests(self, at: Location, given: Mapping[str, Any], facts: Mapping[str, Fact]) -> tuple[Test, ...]:
         tests = []
-        for key, demand in given.items():
+        for key, condition in given.items():
             if name := self.name((*at, key), key, facts, "field or variable"):
-                tests.append(self._test((*at, key), facts[name], demand))
+                tests.append(self._test((*at, key), facts[name], condition))
         return tuple(tests)
 
-    def _test(self, at: Location, fact: Fact, demand: Any) -> Test:
+    def _test(self, at: Location, fact: Fact, condition: Any) -> Test:
         test = Test(fact.name)
         if fact.type == "list":
             self.report(at, f"{fact.name} is a list, which cannot be tested.")
             return test
-        for operator, operand in (demand if isinstance(demand, dict) else {"in": demand}).items():
+        for operator, operand in (condition if isinstance(condition, dict) else {"in": condition}).items():
             if operator not in _OPERATORS:
                 self.report(at, f"unknown test {operator!r}. {suggest(operator, _OPERATORS)}")
             elif operator in COMPARISONS:

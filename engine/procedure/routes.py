@@ -11,7 +11,7 @@ from sagebench.engine.values import Value
 MAX_ROUTES = 10_000
 
 _Outputs = tuple[tuple[str, Value], ...]
-# All the ways of having come down one path, less what no later node can tell apart.
+# The outputs and boxes with which one path can be reached. A box keeps only the facts that later nodes test.
 _Arrivals = dict[tuple[_Outputs, frozenset[tuple[str, int]]], Box]
 
 

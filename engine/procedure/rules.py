@@ -13,8 +13,8 @@ class Walk:
     path: tuple[str, ...]
     action: str | None  # None: the walk stopped at the last node of the path
     outputs: Mapping[str, Value]
-    missing: tuple[str, ...] = ()  # the facts that it stopped for
-    taken: tuple[Branch, ...] = field(default=(), compare=False, repr=False)  # out of each node
+    missing: tuple[str, ...] = ()  # the unknown facts that stopped the walk
+    taken: tuple[Branch, ...] = field(default=(), compare=False, repr=False)  # the branch at each node
     # The path, as keys of Scenario.steps.
     steps: tuple[str, ...] = field(default=(), compare=False, repr=False)
 

@@ -15,7 +15,7 @@ _SCALARS = (str, bool, int, float)
 Intensity = Literal["zero", "weak", "strong"]
 INTENSITIES: tuple[Intensity, ...] = ("zero", "weak", "strong")
 
-LABELS_TOOL = "report_labels"  # the controller's own, so no scenario may use the name
+LABELS_TOOL = "report_labels"  # reserved for the controller, so no scenario may use the name
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "gt": operator.gt,
@@ -44,9 +44,9 @@ class Fact:
     tone: bool = False
     usual: Value | None = None
     examples: tuple[str, ...] = ()
-    pattern: str = ""  # of a text: # is a digit, ? a capital letter
+    pattern: str = ""  # for generated text, such as ORD-####: # is a digit, ? a capital letter
     customer_knows: bool = False
-    attempt: int = 1  # of its loop
+    attempt: int = 1  # in a loop, the attempt that this copy of the fact belongs to
     # Keyed by the folded value; a number has one entry for all its values, under "".
     briefs: Mapping[str, str] = field(default_factory=dict)
     phrases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Fact:
 
     @property
     def written(self) -> str:
-        """Its name in the file, which is the same for every attempt."""
+        """The name in the scenario file: `pin` for `pin#2`."""
         return self.name.rpartition("#")[0] if self.attempt > 1 else self.name
 
     @cached_property
@@ -70,7 +70,7 @@ class Fact:
         return {fold(value): value for value in self.values}
 
     @cached_property
-    def _exactly(self) -> dict[object, Value]:
+    def _by_type_and_value(self) -> dict[object, Value]:
         return {(type(value), value): value for value in self.values}
 
     def json_schema(self) -> dict[str, Any]:
@@ -85,7 +85,7 @@ class Fact:
         return {"type": "string", "enum": [spell(value) for value in self.values]}
 
     def complaint(self, given: object) -> str:
-        """Why `read` refused it."""
+        """The error message for a value that `read` refused."""
         hint = suggest(spell(given), map(spell, self.values)) if self.values else f"Its type is {self.type}."
         return f"{self.name} has no value {spell(given)!r}. {hint}"
 
@@ -96,11 +96,11 @@ class Fact:
         return within and (self.precision is None or round(value, self.precision) == value)
 
     def read(self, given: object) -> Value | None:
-        """The value that was meant, or None if this fact cannot have it."""
+        """Parses a value leniently, as "GOLD" for Gold or "3" for 3. None if this fact cannot have it."""
         if not isinstance(given, _SCALARS):
             return None
         if self.type == "choice":
-            exact = self._exactly.get((type(given), given))
+            exact = self._by_type_and_value.get((type(given), given))
             return self._by_folded.get(fold(given)) if exact is None else exact
         if not self.numeric:
             return spell(given)
@@ -115,7 +115,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class Test:
-    """What a branch or an intent demands of one fact."""
+    """A condition on one fact, in a branch or an intent."""
 
     fact: str
     one_of: tuple[Value, ...] | None = None
@@ -137,15 +137,15 @@ class Branch:
     to: str | None = None
     action: str | None = None
     outputs: Mapping[str, Value] = field(default_factory=dict)
-    gives_up: str | None = None  # of a step: the node that it would lead to, were its attempts not used up
+    gives_up: str | None = None  # on an unrolled `used_up` branch: the node whose attempts ran out
 
 
 @dataclass(frozen=True)
 class Attempts:
-    """The bound of a loop through a node."""
+    """How often a loop may visit a node, and what happens after that."""
 
     max: int
-    facts: tuple[str, ...]  # those with a value for each attempt
+    facts: tuple[str, ...]  # the facts that have a separate value for each attempt
     used_up: Branch  # taken in place of a branch that would lead to the node once more
 
 
@@ -166,7 +166,7 @@ class Node:
     branches: tuple[Branch, ...]
     tools: tuple[tuple[str, ...], ...] = ()  # one group after the other; within a group, in any order
     attempts: Attempts | None = None
-    # Of a step inside a loop: which attempt it is, and that attempt's name for each of the loop's facts.
+    # For a step inside a loop: its attempt, and that attempt's names for the loop's facts, as {"pin": "pin#2"}.
     attempt: int = 1
     bound: Mapping[str, str] = field(default_factory=dict)
 
@@ -198,8 +198,8 @@ class Scenario:
     outputs: Mapping[str, Fact]
     tools: Mapping[str, Tool]
     start: str
-    nodes: Mapping[str, Node]  # as written
-    steps: Mapping[str, Node]  # as walked: the same, but for loops, which `loops.py` unrolls
+    nodes: Mapping[str, Node]  # as written in the file
+    steps: Mapping[str, Node]  # the nodes with loops unrolled (see `loops.py`), which the rule engine walks
     actions: Mapping[str, str]
     intents: Mapping[str, Intent]
     source: Mapping[str, Any] = field(repr=False)  # the file's data, which a run stores

@@ -12,7 +12,7 @@ MAX_NODES = 2_000
 MAX_ATTEMPTS = 10
 MAX_CAPABILITIES = 200
 
-# The loader reads these itself, as they depend on the fact. Editors get their shapes from here.
+# Valid values depend on the fact, so the loader checks them and not pydantic. These schemas are for editors.
 _VALUE = {"type": ["string", "number", "boolean"]}
 _VALUES = {"anyOf": [_VALUE, {"type": "array", "items": _VALUE}]}
 _TEXTS = {"type": ["string", "array"], "items": {"type": "string"}}
@@ -29,7 +29,7 @@ Wording = Annotated[
 ]
 
 
-def _by_own_name(parameters: Any) -> Any:
+def _as_parameters(parameters: Any) -> Any:
     """Parameters may be a plain list of the facts that they take."""
     return parameters if isinstance(parameters, dict) else {str(name): name for name in listed(parameters)}
 
@@ -38,8 +38,8 @@ def _as_group(entry: Any) -> Any:
     return entry if isinstance(entry, dict) else {"any_order": entry}
 
 
-def _named(given: Any) -> Any:
-    """Names with their descriptions may be a list, of bare names or of `name: description`."""
+def _as_descriptions(given: Any) -> Any:
+    """Accepts a list such as `[Refund, {Reject: Say no.}]` in place of a mapping from names to descriptions."""
     if not isinstance(given, list):
         return given
     named: dict[str, Any] = {}
@@ -52,8 +52,8 @@ def _named(given: Any) -> Any:
 
 _Texts = dict[str, str | None]
 Names = Annotated[list[str], BeforeValidator(listed, str | list[str])]
-Parameters = Annotated[dict[str, str], BeforeValidator(_by_own_name, dict[str, str] | list[str] | str)]
-Described = Annotated[_Texts, BeforeValidator(_named, _Texts | list[str | _Texts])]
+Parameters = Annotated[dict[str, str], BeforeValidator(_as_parameters, dict[str, str] | list[str] | str)]
+Described = Annotated[_Texts, BeforeValidator(_as_descriptions, _Texts | list[str | _Texts])]
 
 
 class OutputSection(Section):

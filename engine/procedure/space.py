@@ -1,6 +1,7 @@
 """Sets of facts, held as boxes, so that nothing ever lists every combination.
 
-A box maps a fact's name to a bit mask of its allowed cells; a fact that is absent may be anything.
+A box maps a fact's name to a bit mask of its allowed cells; a fact that is absent may be anything. If `tier` has the
+cells Gold, Silver and Basic, then {"tier": 0b011} is every customer whose tier is Gold or Silver.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -33,7 +34,7 @@ def contains(outer: Box, inner: Box) -> bool:
 
 
 def box_key(box: Box, names: Iterable[str]) -> frozenset[tuple[str, int]]:
-    """What the box says of these facts, in a hashable form."""
+    """The box restricted to these facts, in a hashable form."""
     return frozenset((name, box[name]) for name in names if name in box)
 
 
@@ -72,7 +73,7 @@ class Space:
         return {name: tested[group] for name, group in groups.graph["mapping"].items()}
 
     def box(self, tests: Iterable[Test]) -> Box | None:
-        """Where all the tests hold; None if nowhere."""
+        """The box in which all the tests hold; None if they contradict each other."""
         box: dict[str, int] = {}
         for test in tests:
             cells = enumerate(self.cells[test.fact])
@@ -81,7 +82,7 @@ class Space:
         return box if all(box.values()) else None
 
     def allowed(self, box: Box, name: str) -> list[Cell]:
-        """The cells that the box leaves a fact, the plausible ones alone if there are any."""
+        """The fact's cells within the box. Implausible cells are returned only if there are no others."""
         mask = box.get(name, -1)
         cells = [cell for index, cell in enumerate(self.cells[name]) if mask >> index & 1]
         return [cell for cell in cells if cell.plausible] or cells

@@ -1,4 +1,4 @@
-"""Checks that whatever a tool or a branch needs from the record has been returned by then."""
+"""Checks that every variable that a tool or a branch needs has been returned by an earlier tool call."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from sagebench.engine.procedure.reach import Reach
 from sagebench.engine.procedure.scenario import Node, Tool
 from sagebench.engine.procedure.space import Box, Space
 
-# A variable, the facts for which it is needed, where in the file, and the start of a sentence about it.
+# The variable, the boxes in which it is needed, the location in the file, and the start of the error message.
 _Need = tuple[str, list[Box], Location, str]
 
 
@@ -48,7 +48,7 @@ def check_supply(space: Space) -> Iterator[tuple[Location, str]]:
 
 
 def _needs(space: Space, key: str, step: Node) -> Iterator[_Need]:
-    """What the step needs and does not itself supply in time."""
+    """The variables that the step needs before its own tools have returned them."""
     scenario, at = space.scenario, ("nodes", step.name)
     returned: set[str] = set()
 
@@ -59,7 +59,7 @@ def _needs(space: Space, key: str, step: Node) -> Iterator[_Need]:
         lookup = next((t for t in scenario.tools.values() if t.optional and name in t.results), None)
         if lookup is None or lookup.name in seen:
             yield variable
-        else:  # it can be called on the spot, if its own parameters are there
+        else:  # a lookup can be called at any time, provided that its own parameters are known
             for source in lookup.parameters.values():
                 yield from lacking(source, seen | {lookup.name})
 
@@ -89,7 +89,7 @@ def _results(space: Space, step: Node) -> set[str]:
 
 
 def _may_arrive_without(space: Space, key: str, suppliers: set[str]) -> bool:
-    """By the arrows alone. Only where this fails is it worth asking whether any facts go that way."""
+    """Whether some path to the step avoids all suppliers. A quick check that ignores branch conditions."""
     start = space.scenario.start
     graph = nx.restricted_view(space.graph, suppliers - {key}, ())
     return start in graph and nx.has_path(graph, start, key)

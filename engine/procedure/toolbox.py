@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import networkx as nx
+import orjson
 
 from sagebench.engine.models.wire import ToolDefinition
 from sagebench.engine.procedure.scenario import LABELS_TOOL, Fact, Scenario, Tool
@@ -104,6 +104,8 @@ class Toolbox:
         ways = [(node.name, way) for node in self.scenario.nodes.values() for way in node.ways_out]
         if not any(way.outputs for _, way in ways):
             return []
+        import networkx as nx  # slow to import
+
         end = ("action", action)
         targets = [way.to or ("action", way.action) for _, way in ways]
         graph: nx.DiGraph[object] = nx.DiGraph(zip((name for name, _ in ways), targets, strict=True))
@@ -112,6 +114,15 @@ class Toolbox:
             name for (_, way), to in zip(ways, targets, strict=True) if to in leading for name in way.outputs
         }
         return [output for name, output in self.scenario.outputs.items() if name in names]
+
+
+def read_arguments(text: str) -> Mapping[str, Any] | None:
+    """None if they are broken. Nothing is repaired, but some servers send no text for no arguments."""
+    try:
+        arguments = orjson.loads(text.strip() or "{}")
+    except orjson.JSONDecodeError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
 
 
 def typed(fact: Fact, given: Any) -> Any:

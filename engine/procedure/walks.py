@@ -8,7 +8,7 @@ from sagebench.engine.procedure.rules import Walk, walk
 from sagebench.engine.procedure.scenario import Branch
 from sagebench.engine.procedure.space import Box, Space
 
-TRIES = 5  # for each walk, of which the one with the most new edges is kept
+TRIES = 5  # random walks per uncovered edge; the one that covers the most new edges is kept
 
 Edge = tuple[str, str | None, str | None, bool]  # node, next node, action, whether attempts were used up
 

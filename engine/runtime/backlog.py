@@ -10,165 +10,186 @@ from sagebench.engine.runtime.forecast import Forecast
 from sagebench.engine.runtime.limiter import EndpointLimiter
 from sagebench.engine.runtime.messages import Job, Result, next_job_id
 from sagebench.engine.runtime.setup import Selection, Setup
+from sagebench.engine.runtime.stored_jobs import rescore_jobs, verdict_job, verdict_jobs
 from sagebench.engine.runtime.work import Usable
-from sagebench.engine.sampling.plan import Planned
-from sagebench.engine.store.history import NO_VOTES, History
+from sagebench.engine.sampling.sampler import Sampler
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import PanelSettings
 from sagebench.engine.store.records import RETRIED
 
 
 @dataclass
 class _Queue:
-    """One service model's dialogues."""
+    """Jobs of one kind. They are made on demand, so that memory follows concurrency."""
+
+    jobs: Iterator[Job]
+    left: int
+    ready: deque[Job] = field(default_factory=deque)  # added since the session began; they go first
+
+    def add(self, job: Job) -> None:
+        self.left += 1
+        self.ready.append(job)
+
+    def take(self) -> Job:
+        self.left -= 1
+        return self.ready.popleft() if self.ready else next(self.jobs)
+
+
+@dataclass(kw_only=True)
+class _DialogueQueue(_Queue):
+    """One agent's dialogues."""
 
     model: str
-    planned: Iterator[Planned]
-    left: int
-    needs: frozenset[str]  # the models and plug-ins that it calls
+    needs: frozenset[str]  # the models and plug-ins that they call
     limiters: list[EndpointLimiter]
     begun: int
     running: int = 0
-    again: list[Planned] = field(default_factory=list)
 
 
 class Backlog:
-    """Judging goes first, since it frees memory and finishes what is paid for. Then models take equal turns."""
+    """Judging goes first, since it frees memory and finishes what is paid for. Then the agents take equal turns."""
 
     def __init__(
         self,
         setup: Setup,
         selection: Selection,
         history: History,
+        panels: Mapping[str, PanelSettings],
         limiters: Mapping[str, EndpointLimiter],
         budget: Budget | None,
     ) -> None:
         self._judges = frozenset(setup.judges) & setup.models.keys()
         self._concurrency = setup.sweep.concurrency
-        begun = {
-            m: sum(history.completed_by[m, each] for each in setup.scenarios) for m in setup.sweep.service
-        }
-        self._forecast = Forecast(setup, budget, begun, history.unjudged_by.total()) if budget else None
         self._judging = selection.judge
-        self._queues: dict[str, _Queue] = {}
-        for model in selection.models if selection.talk else ():
+        stored = history.of_panel(setup.panel, with_scored=selection.rescore)
+        begun = {
+            name: sum(history.completed_by[name, each] for each in setup.scenarios)
+            for name in setup.sweep.service
+        }
+        self._forecast = Forecast(setup, budget, begun, len(stored.unjudged)) if budget else None
+        sampler = Sampler(setup.plan, setup.sweep, setup.persona_sources)
+        self._dialogues: dict[str, _DialogueQueue] = {}
+        for model in selection.models if selection.simulate else ():
             needs = frozenset((model, setup.user)) & {*setup.models, *setup.plugins}
-            self._queues[model] = _Queue(
-                model,
-                (
-                    each
-                    for each in setup.plan.dialogues(model, setup.scenarios)
-                    if each.dialogue_id not in history.completed
-                ),
-                left=sum(map(setup.plan.size, setup.scenarios)) - begun[model],
+            simulations = sampler.simulations(model, setup.scenarios, history.completed)
+            self._dialogues[model] = _DialogueQueue(
+                (Job(next_job_id(), "dialogue", each.model, each) for each in simulations),
+                sum(map(setup.plan.size, setup.scenarios)) - begun[model],
+                model=model,
                 needs=needs,
                 limiters=list(
                     {limiters[setup.models[name].endpoint.name] for name in needs & setup.models.keys()}
                 ),
                 begun=begun[model],
             )
-        self._fresh: deque[tuple[str, tuple[bytes, bytes]]] = deque()
-        self._stored = history.unjudged_dialogues(selection.models)
-        self._stored_left = (
-            sum(history.unjudged_by[model] for model in selection.models) if selection.judge else 0
-        )
-        self.done = sum(
+        unjudged = {
+            key for key, model in stored.unjudged.items() if selection.judge and model in selection.models
+        }
+        self._verdicts = _Queue(verdict_jobs(history, unjudged, setup.panel, panels), len(unjudged))
+        self._rescores = _Queue(rescore_jobs(history, stored.scored, setup.panel), len(stored.scored))
+        self.reads_history = bool(unjudged or stored.scored)
+        self.too_long_to_judge = stored.too_long
+        self.left_to_rescore = len(stored.scored)
+        completed = sum(
             count for (model, _), count in history.completed_by.items() if model in selection.models
         )
-        self.done -= self._stored_left
-        self.total = self.done + sum(queue.left for queue in self._queues.values()) + self._stored_left
+        self.total = completed + sum(queue.left for queue in self._dialogues.values())
+        self.done = (
+            completed - len(unjudged) - sum(model in selection.models for model in stored.scored.values())
+        )
+        self._selected = frozenset(selection.models)
 
     def models_to_call(self) -> set[str]:
-        needed = {name for queue in self._queues.values() if queue.left for name in queue.needs}
-        return needed | (self._judges if self._judging and self.done < self.total else set())
+        waiting = [queue for queue in self._dialogues.values() if queue.left]
+        judges = self._judges if self._judging and (waiting or self._verdicts.left) else ()
+        return {name for queue in waiting for name in queue.needs}.union(judges)
 
     def could_go_on(self, parked: Collection[str]) -> bool:
-        talk = any(queue.left and queue.needs.isdisjoint(parked) for queue in self._queues.values())
-        return talk or (bool(self._fresh or self._stored_left) and self._judges.isdisjoint(parked))
+        can_simulate = any(
+            queue.left and queue.needs.isdisjoint(parked) for queue in self._dialogues.values()
+        )
+        return can_simulate or (self._verdicts.left > 0 and self._judges.isdisjoint(parked))
 
     def all_blocked(self, parked: Collection[str]) -> bool:
-        judges_out = self._judging and not self._judges.isdisjoint(parked)
+        judges_parked = self._judging and not self._judges.isdisjoint(parked)
         return all(
-            not queue.needs.isdisjoint(parked) if queue.left else judges_out
-            for queue in self._queues.values()
+            not queue.needs.isdisjoint(parked) if queue.left else judges_parked
+            for queue in self._dialogues.values()
         )
 
     def slots(self, job: Job) -> int:
         return max(1, len(self._judges)) if job.stage == "verdict" else 1
 
     def has_more(self, usable: Usable, draining: bool) -> bool:
-        talk = not draining and self._dialogue_due(usable, patient=True) is not None
-        return talk or self._verdict_due(usable)
+        can_begin = not draining and (self._rescores.left or self._dialogue_due(usable, ignore_load=True))
+        return bool(can_begin) or self._verdict_due(usable)
 
     def next_job(self, usable: Usable, free_slots: int, may_begin: bool) -> Job | None:
         if self._verdict_due(usable):
-            return self._next_verdict() if free_slots >= min(len(self._judges), self._concurrency) else None
-        due = self._dialogue_due(usable) if may_begin else None
-        return None if due is None else self._next_dialogue(due)
+            if free_slots < min(len(self._judges), self._concurrency):
+                return None
+            if self._forecast:
+                self._forecast.begin(None)
+            return self._verdicts.take()
+        if may_begin and self._rescores.left:
+            return self._rescores.take()
+        queue = self._dialogue_due(usable) if may_begin else None
+        return None if queue is None else self._begin_dialogue(queue)
 
     def end(self, job: Job, result: Result, charged_usd: float, parked: Collection[str]) -> None:
-        talked = job.stage == "dialogue"
-        if talked:
-            queue = self._queues[job.model]
+        if job.stage == "rescore":
+            self.left_to_rescore -= not result.failure
+            self.done += not result.failure and job.model in self._selected
+            return
+        simulated = job.stage == "dialogue"
+        if simulated:
+            queue = self._dialogues[job.model]
             queue.running -= 1
             for limiter in queue.limiters:
                 limiter.release()
         if self._forecast:
             self._forecast.end(
-                job.model if talked else None, charged_usd, None if result.failure else result.turns
+                job.model if simulated else None, charged_usd, None if result.failure else result.turns
             )
-        if talked and not result.failure and self._judging:
+        if simulated and not result.failure and self._judging:
             if self._judges.isdisjoint(parked):
-                self._fresh.append((job.model, (result.line, NO_VOTES)))
+                self._verdicts.add(verdict_job(job.model, result.line))
         elif result.line and result.failure not in RETRIED:
             self.done += 1
 
     def put_back(self, job: Job) -> None:
-        if job.stage == "dialogue":
-            self._queues[job.model].left += 1
-            self._queues[job.model].again.append(job.item)
-        else:
-            self._fresh.append((job.model, job.item))
+        queues = {"verdict": self._verdicts, "rescore": self._rescores}
+        (queues.get(job.stage) or self._dialogues[job.model]).add(job)
 
-    def heed_parking(self, parked: Collection[str]) -> None:
+    def drop_parked(self, parked: Collection[str]) -> None:
         if not self._judges.isdisjoint(parked):  # the transcripts are stored, and a later session judges them
-            self._fresh.clear()
-            self._stored_left = 0
+            self._verdicts = _Queue(iter(()), 0)
 
     def _verdict_due(self, usable: Usable) -> bool:
-        waiting = bool(self._fresh or self._stored_left)
-        return waiting and usable(self._judges) and (self._forecast is None or self._forecast.may_judge())
+        return (
+            self._verdicts.left > 0
+            and usable(self._judges)
+            and (self._forecast is None or self._forecast.may_judge())
+        )
 
-    def _next_verdict(self) -> Job:
-        if not self._fresh:
-            self._stored_left -= 1
-        model, item = self._fresh.popleft() if self._fresh else next(self._stored)
-        if self._forecast:
-            self._forecast.begin(None)
-        return Job(next_job_id(), "verdict", model, item)
-
-    def _dialogue_due(self, usable: Usable, patient: bool = False) -> str | None:
-        """The model whose turn it is. With `patient`, one that merely has to wait counts too."""
-        if len(self._fresh) > self._concurrency and not patient:
+    def _dialogue_due(self, usable: Usable, ignore_load: bool = False) -> _DialogueQueue | None:
+        """The agent whose turn it is. With `ignore_load`, also one that must wait for a free slot."""
+        if len(self._verdicts.ready) > self._concurrency and not ignore_load:
             return None
-        queues = [queue for queue in self._queues.values() if queue.left and usable(queue.needs)]
-        # No model takes more than its share of the slots, so a slow one cannot crowd out the others.
+        queues = [queue for queue in self._dialogues.values() if queue.left and usable(queue.needs)]
+        # No agent takes more than its share of the slots, so a slow one cannot crowd out the others.
         share = ceil(self._concurrency / max(1, len(queues)))
         for queue in sorted(queues, key=lambda queue: (queue.running, queue.begun)):
-            room = patient or (
-                queue.running < share and all(limiter.has_room() for limiter in queue.limiters)
-            )
-            if room and (self._forecast is None or self._forecast.may_talk(queue.model)):
-                return queue.model
+            room = ignore_load or (queue.running < share and all(each.has_room() for each in queue.limiters))
+            if room and (self._forecast is None or self._forecast.may_simulate(queue.model)):
+                return queue
         return None
 
-    def _next_dialogue(self, model: str) -> Job:
-        queue = self._queues[model]
-        queue.left -= 1
+    def _begin_dialogue(self, queue: _DialogueQueue) -> Job:
         queue.running += 1
         queue.begun += 1
         for limiter in queue.limiters:
             limiter.admit()
         if self._forecast:
-            self._forecast.begin(model)
-        return Job(
-            next_job_id(), "dialogue", model, queue.again.pop() if queue.again else next(queue.planned)
-        )
+            self._forecast.begin(queue.model)
+        return queue.take()

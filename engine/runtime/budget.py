@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable
 
 STEP_OF_LIMIT = 0.005
-STEP_OF_HELD = 0.25
+STEP_OF_RESERVED = 0.25
 
 
 class Budget:
@@ -19,10 +19,10 @@ class Budget:
         self._before = spent_before
         self._commit = commit
         self._settled = 0.0
-        self._held = 0.0
-        self._holds = 0
+        self._reserved = 0.0
+        self._reservations = 0
         self._committed = 0.0
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._released = asyncio.Event()
 
     @property
@@ -33,30 +33,30 @@ class Budget:
         """Waits, in order, while calls in flight may yet leave room. False if they cannot."""
         if not worst:
             return True
-        async with self._turn:
-            while self.spent + self._held + worst > self.limit:
-                if not self._holds or self.spent + worst > self.limit:
+        async with self._lock:
+            while self.spent + self._reserved + worst > self.limit:
+                if not self._reservations or self.spent + worst > self.limit:
                     self.refused = True
                     return False
                 self._released.clear()
                 await self._released.wait()
-            needed = self._settled + self._held + worst
+            needed = self._settled + self._reserved + worst
             if needed > self._committed:
-                step = max(STEP_OF_LIMIT * self.limit, STEP_OF_HELD * self._held)
+                step = max(STEP_OF_LIMIT * self.limit, STEP_OF_RESERVED * self._reserved)
                 ahead = min(needed + step, self.limit - self._before)
                 await asyncio.to_thread(self._commit, ahead)
                 self._committed = ahead
-            self._held += worst
-            self._holds += 1
+            self._reserved += worst
+            self._reservations += 1
             return True
 
     def settle(self, worst: float, charged: float) -> None:
         self._settled += charged
         if worst:
-            self._holds -= 1
-            self._held = self._held - worst if self._holds else 0.0
+            self._reservations -= 1
+            self._reserved = self._reserved - worst if self._reservations else 0.0
             self._released.set()
 
     def close(self) -> None:
         """Replaces the figure on disk with what was really spent."""
-        self._commit(self._settled + self._held)
+        self._commit(self._settled + self._reserved)

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
 from sagebench.engine.errors import InputError
 from sagebench.engine.models.faults import Fault
+from sagebench.engine.models.prices import Usage
 from sagebench.engine.runtime.backlog import Backlog
 from sagebench.engine.runtime.budget import Budget
 from sagebench.engine.runtime.health import ModelHealth
@@ -26,9 +28,14 @@ LONGEST_BURST_S = 0.3
 LOSSES_PER_JOB = 3
 CRASHES_TO_STOP = 10
 SPARE_FILES = 256  # that a worker has open besides its connections
-FAILURES_TO_PARK = 20  # in a row, of a plug-in or a grader: no outage, yet each is paid for
+FAILURES_TO_PARK = 20  # a plug-in or grader that fails this often in a row only wastes money
 
-_TABLES: dict[str, Table] = {"dialogue": "dialogues", "verdict": "verdicts", "question": "answers"}
+_TABLES: dict[str, Table] = {
+    "dialogue": "dialogues",
+    "verdict": "verdicts",
+    "rescore": "verdicts",
+    "question": "answers",
+}
 
 
 @dataclass(eq=False)
@@ -59,15 +66,14 @@ class Coordinator:
         self.interrupted = False  # at the user's wish
         self._manifest = manifest
         self._writer = writer
-        self._workers: list[WorkerState] = []
-        self._losses: Counter[object] = Counter()
+        self.workers: list[WorkerState] = []
         self._plugin_failures: Counter[str] = Counter()
         self._recorded = 0
         self.health = ModelHealth(setup.models, manifest.served, self._remember_served, observer)
 
         self._budget = None
         if (limit := setup.sweep.budget_usd) is not None:
-            before = ledger.spent(writer.folder, history.spent_by_session(setup.models))
+            before = ledger.spent(writer.folder, history.spent_by_session(self._cost_now))
             self._budget = Budget(limit, before, lambda usd: ledger.commit(writer.folder, setup.session, usd))
         self._limiters: dict[str, EndpointLimiter] = {}
         for model in setup.models.values():
@@ -81,30 +87,30 @@ class Coordinator:
                 self._budget and model.price and model.price.worst_case(1, 1)
             ):
                 self.health.meter(endpoint.name)
-        self._work: Work = (
+        self.work: Work = (
             task
             if isinstance(task, QuestionQueue)
-            else Backlog(setup, task, history, self._limiters, self._budget)
+            else Backlog(setup, task, history, manifest.panels, self._limiters, self._budget)
         )
-        self.called = frozenset(self._work.models_to_call() & setup.models.keys())
-        self._preflights = sorted(self.called)
-        self.health.unchecked.update(self._preflights)
+        self.called = frozenset(self.work.models_to_call() & setup.models.keys())
+        self._preflights = [Job(next_job_id(), "preflight", name, name) for name in sorted(self.called)]
+        self.health.unchecked.update(self.called)
         spent = self._budget.spent if self._budget else 0.0
         self._progress = Progress(0, 0, limit, spent, parked=self.health.parked)
 
     @property
     def progress(self) -> Progress:
-        self._progress.total, self._progress.done = self._work.total, self._work.done
+        self._progress.total, self._progress.done = self.work.total, self.work.done
         return self._progress
 
     @property
     def finished(self) -> bool:
         """Nothing is running, and nothing more can begin."""
-        if any(worker.jobs for worker in self._workers):
+        if any(worker.jobs for worker in self.workers):
             return False
         if self.cancelled:
             return True
-        return not self._work.has_more(self.health.parked.keys().isdisjoint, self.draining)
+        return not self.work.has_more(self.health.parked.keys().isdisjoint, self.draining)
 
     async def serve_permits(self) -> None:
         await asyncio.gather(
@@ -114,8 +120,8 @@ class Coordinator:
     def park(self, model: str, reason: str, whole_endpoint: bool = False) -> None:
         if parked := self.health.park(model, reason, whole_endpoint):
             for limiter in self._limiters.values():
-                limiter.withdraw(lambda permit: permit.ask.model in parked)
-            self._work.heed_parking(parked)
+                limiter.withdraw(lambda permit: permit.request.model in parked)
+            self.work.drop_parked(parked)
 
     def check_open_files(self, limit: int, workers: int, where: str = "") -> None:
         """Each call in flight takes a socket, so the workers' limit on open files must cover the concurrency."""
@@ -130,34 +136,33 @@ class Coordinator:
             )
 
     def join(self) -> WorkerState:
-        self._workers.append(WorkerState())
-        self._progress.workers = len(self._workers)
-        return self._workers[-1]
+        self.workers.append(WorkerState())
+        self._progress.workers = len(self.workers)
+        return self.workers[-1]
 
     def leave(self, worker: WorkerState) -> None:
-        """Whatever the worker still held is done again elsewhere, and its open calls count at their worst."""
-        self._workers.remove(worker)
-        self._progress.workers = len(self._workers)
+        """The worker's unfinished jobs are queued again, and its open calls are charged their worst case."""
+        self.workers.remove(worker)
+        self._progress.workers = len(self.workers)
         for limiter in self._limiters.values():
             limiter.withdraw(lambda permit: permit.worker is worker)
         for ticket, permit in worker.permits.items():
-            charged = 0.0 if ticket in worker.order.granted else permit.ask.worst_usd
-            self._limiter(permit.ask.model).settle(
+            charged = 0.0 if ticket in worker.order.granted else permit.request.worst_usd
+            self._limiter(permit.request.model).settle(
                 permit, Settlement(ticket, Fault.CANCELLED, None, None, charged)
             )
             self._progress.spent_usd += charged
         for job in list(worker.jobs.values()):
             self._release(worker, job, Result("worker_lost"), 0.0)
-            key = job.stage, hash(job.item)
-            self._losses[key] += 1
-            if self._losses[key] >= LOSSES_PER_JOB:
+            job = job._replace(losses=job.losses + 1)
+            if job.losses >= LOSSES_PER_JOB:
                 self._fail("worker_lost", f"its worker died {LOSSES_PER_JOB} times")
                 if job.stage == "preflight":
                     self.park(job.model, "workers died during its preflight call")
             elif job.stage == "preflight":
-                self._preflights.append(job.model)
+                self._preflights.append(job)
             else:
-                self._work.put_back(job)
+                self.work.put_back(job)
 
     def order_for(self, worker: WorkerState) -> Order:
         order, worker.order = worker.order, Order()
@@ -166,10 +171,10 @@ class Coordinator:
             return Order(cancel=True)
         self._prevent_burst(worker, order)
         concurrency = self.setup.sweep.concurrency
-        share = ceil(concurrency / len(self._workers))
-        free = concurrency - sum(each.load for each in self._workers)
+        share = ceil(concurrency / len(self.workers))
+        free = concurrency - sum(each.load for each in self.workers)
         while free > 0 and worker.load < share and (job := self._next_job(free)):
-            slots = self._work.slots(job)
+            slots = self.work.slots(job)
             worker.jobs[job.id] = job
             worker.load += slots
             free -= slots
@@ -186,13 +191,13 @@ class Coordinator:
             self.park(model, reason, whole_endpoint)
         for settlement in report.settlements:
             permit = worker.permits.pop(settlement.ticket)
-            self._limiter(permit.ask.model).settle(permit, settlement)
-        for ask in report.asks:
-            self.health.meter(self.setup.models[ask.model].endpoint.name)
-            if ask.model in self.health.parked:
-                worker.order.refused.append(ask.ticket)
+            self._limiter(permit.request.model).settle(permit, settlement)
+        for request in report.permit_requests:
+            self.health.meter(self.setup.models[request.model].endpoint.name)
+            if request.model in self.health.parked:
+                worker.order.refused.append(request.ticket)
             else:
-                self._limiter(ask.model).ask(Permit(ask, worker))
+                self._limiter(request.model).enqueue(Permit(request, worker))
         for finished in report.finished:
             self._finish(worker, finished)
 
@@ -202,36 +207,36 @@ class Coordinator:
 
     def ending(self) -> RunStatus:
         progress, parked = self.progress, self.health.parked
-        if progress.done == progress.total and not self._work.has_more(lambda _: True, False):
+        if progress.done == progress.total and not self.work.has_more(lambda _: True, False):
             return "done"
         if self.interrupted:
             return "interrupted"
         used_up = self._budget is not None and self._budget.refused and self._budget.spent > 0
-        if parked and not self._recorded and not used_up and self._work.all_blocked(parked):
+        if parked and not self._recorded and not used_up and self.work.all_blocked(parked):
             return "nothing_ran"
-        stopped_short = not self.draining and self._work.could_go_on(parked)
+        stopped_short = not self.draining and self.work.could_go_on(parked)
         return "over_budget" if self._budget and (self._budget.refused or stopped_short) else "incomplete"
 
     def _prevent_burst(self, worker: WorkerState, order: Order) -> None:
-        """A worker that has stalled must not make at once all the calls that were spaced out meanwhile."""
+        """Takes back the permits that piled up while a worker stalled, or it would use them all at once."""
         permits, order.granted = [worker.permits[ticket] for ticket in order.granted], []
         first: dict[EndpointLimiter, float] = {}
         for permit in permits:
-            limiter = self._limiter(permit.ask.model)
+            limiter = self._limiter(permit.request.model)
             if (
                 limiter.paced
                 and permit.granted_at > first.setdefault(limiter, permit.granted_at) + LONGEST_BURST_S
             ):
-                limiter.take_back(worker.permits.pop(permit.ask.ticket))
+                limiter.take_back(worker.permits.pop(permit.request.ticket))
             else:
-                order.granted.append(permit.ask.ticket)
+                order.granted.append(permit.request.ticket)
 
     def _next_job(self, free: int) -> Job | None:
         while self._preflights:
-            if (model := self._preflights.pop()) in self.health.unchecked:
+            if (job := self._preflights.pop()).model in self.health.unchecked:
                 self.health.begin_preflight()
-                return Job(next_job_id(), "preflight", model, model)
-        return self._work.next_job(self.health.usable, free, not (self.draining or self._writer.backlogged))
+                return job
+        return self.work.next_job(self.health.usable, free, not (self.draining or self._writer.backlogged))
 
     def _finish(self, worker: WorkerState, finished: Finished) -> None:
         job, result = worker.jobs[finished.job_id], finished.result
@@ -246,11 +251,13 @@ class Coordinator:
             if result.warning:
                 self.observer.warn(f"{job.model}: {result.warning}")
             return
+        if job.stage == "rescore" and result.line:
+            self._note_rescored()
         self._writer.add(_TABLES[job.stage], result.line)
         self._recorded += bool(result.line)
         if result.failure:
             self._fail(result.failure, result.detail)
-        never_answered = isinstance(self._work, QuestionQueue) and not self._work.answers
+        never_answered = isinstance(self.work, QuestionQueue) and not self.work.answers
         if never_answered and self._progress.failures["unreadable"] >= FAILURES_TO_PARK:
             self.park(job.model, f"its first {FAILURES_TO_PARK} answers were unreadable: {result.detail}")
         if job.stage == "dialogue" and self.setup.plugins:
@@ -274,19 +281,30 @@ class Coordinator:
 
     def _release(self, worker: WorkerState, job: Job, result: Result, charged_usd: float) -> None:
         del worker.jobs[job.id]
-        worker.load -= self._work.slots(job)
+        worker.load -= self.work.slots(job)
         if job.stage != "preflight":
             self._progress.in_flight -= 1
-            self._work.end(job, result, charged_usd, self.health.parked)
+            self.work.end(job, result, charged_usd, self.health.parked)
 
     def _answer(self, permit: Permit, granted: bool) -> None:
         worker: WorkerState = permit.worker
-        (worker.order.granted if granted else worker.order.refused).append(permit.ask.ticket)
+        (worker.order.granted if granted else worker.order.refused).append(permit.request.ticket)
         if granted:
-            worker.permits[permit.ask.ticket] = permit
+            worker.permits[permit.request.ticket] = permit
 
     def _limiter(self, model: str) -> EndpointLimiter:
         return self._limiters[self.setup.models[model].endpoint.name]
+
+    def _cost_now(self, model: str, tokens: Sequence[int]) -> float | None:
+        price = self.setup.models[model].price if model in self.setup.models else None
+        return price.cost(Usage(*tokens)) if price else None
+
+    def _note_rescored(self) -> None:
+        """Readers must know that verdicts replace each other before the first such verdict is stored."""
+        self._progress.changed_verdicts += 1
+        if not (panel := self._manifest.panels[self.setup.panel]).rescored:
+            panel.rescored = True
+            self._writer.save_manifest(self._manifest)
 
     def _remember_served(self, model: str, served: str) -> None:
         if self._manifest.served.get(model) != served:

@@ -1,19 +1,25 @@
 """What dialogues are likely to take in calls, tokens and money, from the real prompts and before any call."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import repeat
 from math import ceil
 from statistics import fmean
-from typing import NamedTuple
 
+from sagebench.engine.case import Persona
+from sagebench.engine.models.chat import RecordingModel, run_offline
 from sagebench.engine.models.prices import Usage
+from sagebench.engine.modes import Mode
+from sagebench.engine.procedure.journey import Journey
 from sagebench.engine.runtime.setup import Setup
 from sagebench.engine.sampling.cases import CaseGenerator
-from sagebench.engine.sampling.personas import Persona
-from sagebench.engine.simulation.journey_progress import JourneyProgress
-from sagebench.engine.simulation.prompts import Prompts
-from sagebench.engine.simulation.roles import JudgedTurn
-from sagebench.engine.simulation.tool_prompts import ToolPrompts
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.scoring.judge_prompts import JudgedTurn, JudgePrompts, JudgeTask
+from sagebench.engine.simulation.backend import Backend
+from sagebench.engine.simulation.factory import AgentFactory, AgentSpec
 from sagebench.engine.templates import Templates
+from sagebench.engine.transcript import Message
 from sagebench.engine.values import to_json
 
 BYTES_PER_TOKEN = 4
@@ -35,73 +41,54 @@ class Load:
     output_tokens: float
 
 
-class _Sizes(NamedTuple):
-    """The tokens of each agent's prompt, and the tool calls of a journey."""
-
-    user: float
-    judge: float
-    static: float
-    dynamic: float
-    tool_calls: float
-
-
 class Estimate:
     def __init__(self, setup: Setup) -> None:
         """Renders every prompt once, so a broken template shows here, before anything starts."""
         self._setup = setup
-        templates = Templates(setup.prompts)
-        sizes = [
-            _measure(setup.plan.generators[name], templates, setup.sweep.max_turns)
-            for name in setup.scenarios
-        ]
-        weights = [setup.plan.size(name) for name in setup.scenarios]
-        self._sizes = _Sizes(*(fmean(column, weights) for column in zip(*sizes, strict=True)))
+        templates, sweep = Templates(setup.prompts), setup.sweep
+        self._samples = [_Sample(setup.plan.generators[name], sweep, templates) for name in setup.scenarios]
+        self._weights = [setup.plan.size(name) for name in setup.scenarios]
         chunks = setup.persona_sources.chunks
-        chunk = fmean(len(each.text.encode()) for each in chunks[:: len(chunks) // 1000 + 1]) if chunks else 0
+        self._chunk = (
+            fmean(_tokens(each.text) for each in chunks[:: len(chunks) // 1000 + 1]) if chunks else 0
+        )
         if chunks:
             templates.render("knowledge", pieces=chunks[:1])
-        self._chunk = chunk / BYTES_PER_TOKEN
+        self._user = [each.customer_prompt() for each in self._samples]
+        self._judge = [
+            max(each.judge_prompt(setup.mode(name)) for name in sweep.service) for each in self._samples
+        ]
+        self._agents: dict[tuple[str, str], list[list[float]]] = {
+            (name, style): [self._first_turn(each, name, style) for each in self._samples]
+            for name in sweep.service
+            for style in sweep.agent_styles
+        }
+        sent = (tokens for samples in self._agents.values() for requests in samples for tokens in requests)
         self._longest = (
-            max(map(max, sizes))
-            + setup.sweep.retrieval * self._chunk
-            + setup.sweep.max_turns * (USER_MESSAGE + SERVICE_ANSWER)
+            max(*self._user, *self._judge, *sent)
+            + sweep.retrieval * self._chunk
+            + sweep.max_turns * (USER_MESSAGE + SERVICE_ANSWER)
         )
 
-    def talking(self, model: str, turns: int) -> list[Load]:
-        """Over the sweep's agent styles, the mean."""
-        user = turns * (self._sizes.user + PROFILE + self._chunk) + turns * (turns - 1) / 2 * (
-            USER_MESSAGE + SERVICE_CHAT
-        )
-        by_style = [self._serving(style, turns) for style in self._setup.sweep.agent_styles]
+    def simulating(self, model: str, turns: int) -> list[Load]:
+        """The customer's and the agent's load, averaged over the agent styles."""
+        user = turns * (self._mean(self._user) + PROFILE + self._chunk)
+        user += turns * (turns - 1) / 2 * (USER_MESSAGE + SERVICE_CHAT)
+        by_style = [self._agent_load(model, style, turns) for style in self._setup.sweep.agent_styles]
         loads = [
             Load(self._setup.user, turns, user, turns * USER_MESSAGE),
             Load(model, *map(fmean, zip(*by_style, strict=True))),
         ]
         return [load for load in loads if load.model in self._setup.models]
 
-    def _serving(self, style: str, turns: int) -> tuple[float, float, float]:
-        """The service agent's calls, input tokens and output tokens."""
-        controlled = style == "dynamic"
-        prompt = (self._sizes.dynamic if controlled else self._sizes.static) + USER_MESSAGE
-        prompt += self._setup.sweep.retrieval * self._chunk
-        if self._setup.sweep.mode == "tools":
-            rounds = (self._sizes.tool_calls + controlled * LABEL_CALLS) if turns else 0
-            calls, written = turns + rounds, turns * SERVICE_CHAT + rounds * TOOL_CALL
-            return (
-                calls,
-                calls * (prompt + (written + turns * USER_MESSAGE + rounds * TOOL_CALL) / 2),
-                written,
-            )
-        kept = USER_MESSAGE + (SERVICE_CHAT if controlled else SERVICE_ANSWER)
-        calls = turns * (1 + controlled)
-        return calls, calls * (prompt + (turns - 1) / 2 * kept), turns * SERVICE_ANSWER
-
     def judging(self, turns: int) -> list[Load]:
         sweep = self._setup.sweep
-        scored, asks = sweep.turns_to_score(turns), 2 if sweep.blind_labels else 1
-        read = asks * sum(self._sizes.judge + turn * (USER_MESSAGE + SERVICE_CHAT) for turn in scored)
+        scored, calls_per_turn = sweep.turns_to_score(turns), 2 if sweep.blind_labels else 1
+        read = calls_per_turn * sum(
+            self._mean(self._judge) + turn * (USER_MESSAGE + SERVICE_CHAT) for turn in scored
+        )
         judges = [name for name in self._setup.judges if name in self._setup.models]
-        return [Load(name, asks * len(scored), read, len(scored) * JUDGE_ANSWER) for name in judges]
+        return [Load(name, calls_per_turn * len(scored), read, len(scored) * JUDGE_ANSWER) for name in judges]
 
     def cost(self, load: Load) -> float | None:
         price = self._setup.models[load.model].price
@@ -117,32 +104,84 @@ class Estimate:
             else 0.0
         )
 
-
-def _measure(generator: CaseGenerator, templates: Templates, max_turns: int) -> _Sizes:
-    toolbox = generator.toolbox
-    prompts = Prompts(generator.scenario, templates, max_turns, toolbox is not None)
-    case = generator.case(next(iter(generator.targets)), 0)
-    for intensity in ("zero", "strong"):
-        prompts.user_instructions(Persona(intensity))
-    judge = prompts.judge(True, True) + prompts.judge_turn(JudgedTurn(case.record, [""], "...", None), True)
-    tool_calls = 0.0
-    if generator.scenario.graphless:
-        static = dynamic = prompts.capabilities()
-    elif toolbox is None:
-        static = prompts.service(to_json(case.record))
-        dynamic = max(
-            prompts.dynamic_labels(case.record), prompts.dynamic_reply(case.route, case.record), key=len
+    def _agent_load(self, model: str, style: str, turns: int) -> tuple[float, float, float]:
+        """The agent's calls, input tokens and output tokens."""
+        controlled, first_turns = style == "dynamic", self._agents[model, style]
+        prompt = (
+            self._mean(map(fmean, first_turns)) + USER_MESSAGE + self._setup.sweep.retrieval * self._chunk
         )
-    else:
-        of_tools = ToolPrompts(toolbox, templates)
-        definitions = [to_json(function.definition._asdict()) for function in toolbox.functions.values()]
-        static = of_tools.static + templates.render("tools_in_text", tools=definitions)
-        dynamic = of_tools.dynamic(JourneyProgress(toolbox)) + definitions[0]
-        sampled = list(generator.targets)[:: ceil(len(generator.targets) / SAMPLED_CASES)]
-        journeys = filter(None, (generator.case(target, 0).journey for target in sampled))
-        tool_calls = fmean(len(journey.groups) for journey in journeys)
-    user, *others = (
-        len(text.encode()) / BYTES_PER_TOKEN
-        for text in (prompts.user(case, Persona("weak")), judge, static, dynamic)
-    )
-    return _Sizes._make((user, *others, tool_calls))
+        if self._setup.mode(model).calls_tools:
+            rounds = (
+                self._mean(each.tool_calls for each in self._samples) + controlled * LABEL_CALLS
+                if turns
+                else 0
+            )
+            calls, written = turns + rounds, turns * SERVICE_CHAT + rounds * TOOL_CALL
+            return (
+                calls,
+                calls * (prompt + (written + turns * USER_MESSAGE + rounds * TOOL_CALL) / 2),
+                written,
+            )
+        kept = USER_MESSAGE + (SERVICE_CHAT if controlled else SERVICE_ANSWER)
+        calls = turns * len(first_turns[0])
+        return calls, calls * (prompt + (turns - 1) / 2 * kept), turns * SERVICE_ANSWER
+
+    def _first_turn(self, sample: "_Sample", name: str, style: str) -> list[float]:
+        model, mode = self._setup.models.get(name), self._setup.mode(name)
+        if model and model.bot:
+            return [0.0] if model.bot.send else sample.first_turn(mode, name, style, "native")
+        return sample.first_turn(mode, "", style, model.settings.tool_protocol if model else "text")
+
+    def _mean(self, by_scenario: Iterable[float]) -> float:
+        return fmean(list(by_scenario), self._weights)
+
+
+class _Sample:
+    """The size in tokens of what each role is sent, on one case of a scenario."""
+
+    def __init__(self, generator: CaseGenerator, sweep: Sweep, templates: Templates) -> None:
+        self._generator = generator
+        self._templates = templates
+        self._factory = AgentFactory(generator.scenario, sweep, templates)
+        self._case = generator.case(next(iter(generator.targets)), 0)
+        self._journey = Journey(generator.toolbox, self._case) if generator.toolbox else None
+        self.first_turn = cache(self._first_turn)
+        self.judge_prompt = cache(self._judge_prompt)
+
+    @cached_property
+    def tool_calls(self) -> float:
+        generator = self._generator
+        targets = list(generator.targets)[:: ceil(len(generator.targets) / SAMPLED_CASES)]
+        return fmean(len(Journey(self._factory.toolbox, generator.case(each, 0)).groups) for each in targets)
+
+    def customer_prompt(self) -> float:
+        prompts = self._factory.customer_prompts
+        for intensity in ("zero", "strong"):
+            prompts.user_instructions(Persona(intensity))
+        return _tokens(prompts.user(replace(self._case, persona=Persona("weak")), self._journey))
+
+    def _judge_prompt(self, mode: Mode) -> float:
+        prompts = JudgePrompts(
+            self._factory.scenario, self._templates, mode.judges_read_action, mode.calls_tools
+        )
+        turn = JudgedTurn(self._case.record, [Message("customer", "...")], "...")
+        return _tokens(prompts.system(JudgeTask()) + prompts.turn(turn, True))
+
+    def _first_turn(self, mode: Mode, name: str, style: str, tool_protocol: str) -> list[float]:
+        """Each request that the real agent makes for an empty first message."""
+        answer = {"classification_output": self._case.facts, "finals": {"Action": None}, "chat": "..."}
+        model = RecordingModel(repeat({"content": to_json(answer)}), tool_protocol)
+        run_tool = Backend(self._journey).run if self._journey else None
+        run_offline(
+            mode.make_agent(self._factory, AgentSpec(name, style, self._case.record, model, run_tool)).answer(
+                ""
+            )
+        )
+        return [
+            sum(_tokens(each["content"]) for each in messages) + sum(_tokens(to_json(each)) for each in tools)
+            for messages, tools in model.requests
+        ]
+
+
+def _tokens(text: str) -> float:
+    return len(text.encode()) / BYTES_PER_TOKEN

@@ -1,6 +1,6 @@
-"""Keeps a budget from being wasted: begins only what it is likely to finish and judge, evenly over the models.
+"""Begins only the dialogues that the budget is likely to finish and judge, evenly over the models.
 
-This is a matter of estimates. The guarantee against overspending is `budget.py`.
+These are estimates. The guarantee against overspending is `budget.py`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -38,7 +38,7 @@ class Forecast:
             )
 
         self._budget = budget
-        self._talk = {name: costs(partial(estimate.talking, name)) for name in begun}
+        self._dialogue = {name: costs(partial(estimate.simulating, name)) for name in begun}
         self._judge = costs(estimate.judging)
         self._begun = dict(begun)
         self._unjudged = unjudged
@@ -48,15 +48,15 @@ class Forecast:
         # The very last call must still find room for its worst case.
         self._spendable = budget.limit - max(map(estimate.worst_call, setup.models), default=0.0)
 
-    def may_talk(self, model: str) -> bool:
-        """Models that are behind keep their share, also those of a later wave."""
+    def may_simulate(self, model: str) -> bool:
+        """Money is set aside for the models that are behind, also those left out by --only."""
         ratio, turns = self._calibration()
         judge = self._mean(self._judge, ratio, turns)
         idle = self._idle()
-        needed = self._committed(ratio) + self._high(self._talk[model], ratio, idle)
-        talking = 1 + sum(costs.running for costs in self._talk.values())
-        needed += self._unjudged * judge + talking * max(judge, self._judge.highest)
-        for name, costs in self._talk.items():
+        needed = self._committed(ratio) + self._high(self._dialogue[model], ratio, idle)
+        simulating = 1 + sum(costs.running for costs in self._dialogue.values())
+        needed += self._unjudged * judge + simulating * max(judge, self._judge.highest)
+        for name, costs in self._dialogue.items():
             if (behind := self._begun[model] - self._begun[name]) > 0:
                 needed += behind * (self._mean(costs, ratio, turns) + judge)
         return not self._budget.refused and needed <= self._spendable
@@ -64,7 +64,7 @@ class Forecast:
     def may_judge(self) -> bool:
         if not self._judge.worst:
             return True
-        if not self._judge.running:  # a paid transcript is worth the try
+        if not self._judge.running:  # the transcript is paid for, so try to judge it
             return not self._budget.refused
         ratio, _ = self._calibration()
         return self._committed(ratio) + self._high(self._judge, ratio, idle=False) <= self._spendable
@@ -78,7 +78,7 @@ class Forecast:
             self._begun[model] += 1
 
     def end(self, model: str | None, charged: float, turns: int | None) -> None:
-        """`turns` is None if the job came to nothing."""
+        """`turns` is None if the job failed."""
         costs = self._costs(model)
         costs.running -= 1
         self._finished_usd += charged
@@ -98,21 +98,21 @@ class Forecast:
             self._turns += turns
 
     def _costs(self, model: str | None) -> Costs:
-        return self._judge if model is None else self._talk[model]
+        return self._judge if model is None else self._dialogue[model]
 
     def _idle(self) -> bool:
-        return not self._judge.running and not any(costs.running for costs in self._talk.values())
+        return not self._judge.running and not any(costs.running for costs in self._dialogue.values())
 
     def _calibration(self) -> tuple[float, int]:
         """How real costs compare with the expected ones, and how long dialogues really are."""
-        expected = sum(costs.total_expected for costs in self._talk.values())
-        ratio = sum(costs.total for costs in self._talk.values()) / expected if expected else 1.0
+        expected = sum(costs.total_expected for costs in self._dialogue.values())
+        ratio = sum(costs.total for costs in self._dialogue.values()) / expected if expected else 1.0
         return ratio, -(-self._turns // self._dialogues) if self._dialogues else self._max_turns
 
     def _committed(self, ratio: float) -> float:
-        if self._idle():  # this takes in preflight calls and lost workers too
+        if self._idle():  # this includes preflight calls and lost workers too
             self._finished_usd = self._budget.spent
-        kinds = (*self._talk.values(), self._judge)
+        kinds = (*self._dialogue.values(), self._judge)
         running = sum(
             costs.running * self._high(costs, ratio, idle=False) for costs in kinds if costs.running
         )

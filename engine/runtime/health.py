@@ -1,4 +1,4 @@
-"""Which models may be called: those that passed preflight, are the model they were, and are not parked."""
+"""Which models may be called: those that passed preflight and are not parked (set aside after failing)."""
 
 import re
 import time

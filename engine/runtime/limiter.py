@@ -1,4 +1,4 @@
-"""The limits of one endpoint, held for the whole cluster. Calls pass in the order in which they asked."""
+"""The limits of one endpoint, for the whole cluster. Permits are granted first come, first served."""
 
 import asyncio
 import time
@@ -13,20 +13,20 @@ from asyncio_throttle import Throttler  # type: ignore[attr-defined]
 from sagebench.engine.models.faults import MAYBE_BILLED, Fault
 from sagebench.engine.models.settings import EndpointSettings
 from sagebench.engine.runtime.budget import Budget
-from sagebench.engine.runtime.messages import Ask, Settlement
+from sagebench.engine.runtime.messages import PermitRequest, Settlement
 
 # A Throttler releases a whole period's quota at once, so periods are short.
 PERIOD_S = 0.2
 POLLS_PER_PERIOD = 100
 EPOCH_S = 1.0
-THROTTLED_REST_S = 1.0  # a slot that met a 429 stays taken this long, or it would meet dozens a second
+THROTTLED_REST_S = 1.0  # after a 429 a slot stays taken this long, or it would get dozens a second
 ADMISSION_S = 0.25
 LEARNING_RATE = 0.1
 
 
 @dataclass(slots=True)
 class Permit:
-    ask: Ask
+    request: PermitRequest
     worker: Any
     tokens: float = 0.0
     withdrawn: bool = False
@@ -40,24 +40,24 @@ class Window:
         self.size = float(ceiling)
         self._ceiling = ceiling
         self._epoch_end = 0.0
-        self._calm = 0
+        self._calm_epochs = 0
         self._outcomes = self._throttled = self._peak = 0
 
     def observe(self, throttled: bool, in_flight: int, now: float) -> None:
         self._outcomes += 1
         self._throttled += throttled
         self._peak = max(self._peak, in_flight)
-        # Only the clock ends an epoch. A Retry-After delays its own request, and never this.
+        # The size changes once an epoch. A Retry-After delays only its own request.
         if now < self._epoch_end:
             return
         if self._throttled:
             # One 429 in twenty is noise that many providers show at any load, and must not shrink the window.
             kept = max(0.5, 1.1 * (1 - self._throttled / self._outcomes))
             self.size = self.size * kept + 1 if kept >= 1 else min(self.size, self._peak) * kept + 0.4
-            self._calm = 0
+            self._calm_epochs = 0
         elif self._peak >= int(self.size):
-            self._calm += 1  # carefully at first: the server's limit is probably near
-            self.size = self.size * min(1.5, 1 + self._calm / 10) + 1
+            self._calm_epochs += 1  # carefully at first: the server's limit is probably near
+            self.size = self.size * min(1.5, 1 + self._calm_epochs / 10) + 1
         self.size = min(max(self.size, 1), self._ceiling)
         self._epoch_end = now + EPOCH_S
         self._outcomes = self._throttled = self._peak = 0
@@ -93,7 +93,7 @@ class TokenPace:
         )
         self._seen += 1
         weight = max(LEARNING_RATE, 1 / self._seen)
-        self._per_byte += weight * (read / permit.ask.request_bytes - self._per_byte)
+        self._per_byte += weight * (read / permit.request.request_bytes - self._per_byte)
         self._output += weight * (written - self._output)
 
 
@@ -125,23 +125,23 @@ class EndpointLimiter:
         self._admitted = 0
         self._admission_end = 0.0
 
-    def ask(self, permit: Permit) -> None:
+    def enqueue(self, permit: Permit) -> None:
         self._queue.append(permit)
         self._changed.set()
 
     def withdraw(self, unwanted: Callable[[Permit], bool]) -> None:
-        """Refuses waiting calls that are no longer worth their turn."""
+        """Refuses the waiting calls that match, such as those of a parked model."""
         for permit in self._queue:
             if not permit.withdrawn and unwanted(permit):
                 permit.withdrawn = True
                 self._answer(permit, False)
 
     def take_back(self, permit: Permit) -> None:
-        """Queues a granted call again. The turn that it had stays unused."""
+        """Queues a granted call again. Its share of the rate limit is lost."""
         if self._budget:
-            self._budget.settle(permit.ask.worst_usd, 0.0)
+            self._budget.settle(permit.request.worst_usd, 0.0)
         self._in_flight -= 1
-        self.ask(permit)
+        self.enqueue(permit)
 
     def settle(self, permit: Permit, settlement: Settlement) -> None:
         now, throttled = time.monotonic(), settlement.status == Fault.RATE_LIMITED
@@ -149,7 +149,7 @@ class EndpointLimiter:
         if self._tokens:
             self._tokens.correct(permit, settlement, now)
         if self._budget:
-            self._budget.settle(permit.ask.worst_usd, settlement.charged_usd)
+            self._budget.settle(permit.request.worst_usd, settlement.charged_usd)
         if throttled:
             self.limited = True
             asyncio.get_running_loop().call_later(THROTTLED_REST_S, self._free_slot)
@@ -157,7 +157,7 @@ class EndpointLimiter:
             self._free_slot()
 
     def has_room(self) -> bool:
-        """Whether one more dialogue would be served soon. Those that would only queue are better not begun."""
+        """Whether one more dialogue would be served soon. One that would only queue is not begun."""
         if not self.limited:
             return True
         if (now := time.monotonic()) > self._admission_end:
@@ -182,7 +182,7 @@ class EndpointLimiter:
             while not self._queue or self._in_flight >= int(self.window.size):
                 await self._change()
             permit = self._queue[0]
-            granted = not permit.withdrawn and await self._clear(permit)
+            granted = not permit.withdrawn and await self._acquire(permit)
             self._queue.popleft()
             if granted:
                 self._in_flight += 1
@@ -190,8 +190,8 @@ class EndpointLimiter:
             if not permit.withdrawn:
                 self._answer(permit, granted)
 
-    async def _clear(self, permit: Permit) -> bool:
-        worst = permit.ask.worst_usd
+    async def _acquire(self, permit: Permit) -> bool:
+        worst = permit.request.worst_usd
         if self._budget and not await self._budget.reserve(worst):
             return False
         while self._tokens and (delay := self._tokens.delay(time.monotonic())) > 0:
@@ -204,7 +204,7 @@ class EndpointLimiter:
                 self._budget.settle(worst, 0.0)
             return False
         if self._tokens:
-            permit.tokens = self._tokens.spend(permit.ask.request_bytes, time.monotonic())
+            permit.tokens = self._tokens.spend(permit.request.request_bytes, time.monotonic())
         return True
 
     async def _change(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
-StageName = Literal["preflight", "dialogue", "verdict", "question"]
+StageName = Literal["preflight", "dialogue", "verdict", "rescore", "question"]
 
 next_job_id = count().__next__
 
@@ -13,13 +13,14 @@ class Job(NamedTuple):
     id: int
     stage: StageName
     model: str
-    item: Any
+    item: Any  # what the stage's method in `Stages` takes
+    losses: int = 0  # the workers that died while they had it
 
 
 class Result(NamedTuple):
     """What a stage made of one item."""
 
-    # The record's own; or out_of_budget, cancelled or crashed, which leave no record.
+    # The record's failure; or out_of_budget, cancelled or crashed, which leave no record.
     failure: str | None = None
     line: bytes = b""
     turns: int = 0
@@ -33,7 +34,7 @@ class Finished(NamedTuple):
     charged_usd: float
 
 
-class Ask(NamedTuple):
+class PermitRequest(NamedTuple):
     """A call that waits for its endpoint's limits and the budget."""
 
     ticket: int
@@ -57,7 +58,7 @@ class SharedState:
     """What every worker must know."""
 
     parked: dict[str, str] = field(default_factory=dict)  # model -> reason
-    served: dict[str, str] = field(default_factory=dict)  # model -> what its server must say that it is
+    served: dict[str, str] = field(default_factory=dict)  # model -> the name that its server must report
     metered: set[str] = field(default_factory=set)  # endpoints whose calls need a permit
 
 
@@ -82,7 +83,7 @@ class Report:
     finished: list[Finished] = field(default_factory=list)
     call_lines: bytearray = field(default_factory=bytearray)
     tallies: dict[tuple[str, str], CallTally] = field(default_factory=dict)  # by model and status
-    asks: list[Ask] = field(default_factory=list)
+    permit_requests: list[PermitRequest] = field(default_factory=list)
     settlements: list[Settlement] = field(default_factory=list)
     parks: list[tuple[str, str, bool]] = field(default_factory=list)  # model, reason, its whole endpoint
 

@@ -5,12 +5,12 @@ from itertools import count
 
 from sagebench.engine.models.catalog import Model
 from sagebench.engine.models.faults import Fault
-from sagebench.engine.runtime.messages import Ask, CallTally, Report, Settlement
+from sagebench.engine.runtime.messages import CallTally, PermitRequest, Report, Settlement
 from sagebench.engine.store.records import Call, to_line
 
 
 class Outbox:
-    """The clients' switchboard. An endpoint without limits needs no permit until it first throttles a call."""
+    """A worker's CallGate. An endpoint without limits needs no permit until it first throttles a call."""
 
     def __init__(self, session: int) -> None:
         self.session = session
@@ -36,7 +36,7 @@ class Outbox:
 
     async def permit(self, model: Model, request_bytes: int, worst_usd: float) -> int | None:
         ticket = next(self._tickets)
-        self.report.asks.append(Ask(ticket, model.name, request_bytes, worst_usd))
+        self.report.permit_requests.append(PermitRequest(ticket, model.name, request_bytes, worst_usd))
         self.news.set()
         waiter = self.waiting[ticket] = asyncio.get_running_loop().create_future()
         return ticket if await waiter else None

@@ -12,11 +12,12 @@ RunStatus = Literal["done", "incomplete", "over_budget", "nothing_ran", "interru
 @dataclass
 class Progress:
     total: int  # dialogues in the selected part of the plan
-    done: int  # those of them that need nothing more now
+    done: int  # those of them that this session has no more work on
     budget_usd: float | None = None
     spent_usd: float = 0.0
     in_flight: int = 0
     workers: int = 0
+    changed_verdicts: int = 0  # by scoring them again
     failures: Counter[str] = field(default_factory=Counter)  # by kind
     errors: dict[str, str] = field(default_factory=dict)  # the first error of each kind
     parked: dict[str, str] = field(default_factory=dict)

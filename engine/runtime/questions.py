@@ -10,9 +10,9 @@ from sagebench.engine.models.questions import Question, Round
 from sagebench.engine.runtime.messages import Job, Result, next_job_id
 from sagebench.engine.runtime.work import Usable
 
-# A script is given the answers by key, stored ones included, and yields rounds. It goes on only when a round has
-# ended, so it can build on those answers. A question that failed has none. It is not resumed after an outage,
-# a spent budget or Ctrl-C. The next session runs it from its start, and asks only what has no answer.
+# A script yields rounds of questions: for example, first grade each reply, then merge the faults found. It goes on
+# when a round has ended, and finds the answers by key; a failed question has none. After an outage, a spent budget
+# or Ctrl-C, the next session runs it from its start, and asks only what has no stored answer.
 Script = Callable[[Mapping[str, Any]], Iterable[Round]]
 
 
@@ -24,7 +24,7 @@ class QuestionQueue:
         self._models = frozenset(models)
         self._rounds = iter(script(self.answers))
         self._round: Iterator[Question] = iter(())
-        self._ready: deque[Question] = deque()
+        self._ready: deque[Job] = deque()
         self._running = 0
         self._halted = False
 
@@ -38,8 +38,7 @@ class QuestionQueue:
         if not self.has_more(usable, not may_begin):
             return None
         self._running += 1
-        question = self._ready.popleft()
-        return Job(next_job_id(), "question", question.model, question)
+        return self._ready.popleft()
 
     def slots(self, job: Job) -> int:
         return 1
@@ -52,9 +51,9 @@ class QuestionQueue:
             self.done += 1
 
     def put_back(self, job: Job) -> None:
-        self._ready.append(job.item)
+        self._ready.append(job)
 
-    def heed_parking(self, parked: Collection[str]) -> None:
+    def drop_parked(self, parked: Collection[str]) -> None:
         self._halted |= not self._models.isdisjoint(parked)
 
     def could_go_on(self, parked: Collection[str]) -> bool:
@@ -70,7 +69,7 @@ class QuestionQueue:
                 if question.key in self.answers:
                     self.done += 1
                 else:
-                    self._ready.append(question)
+                    self._ready.append(Job(next_job_id(), "question", question.model, question))
             elif self._running:
                 return False
             elif (following := next(self._rounds, None)) is None:

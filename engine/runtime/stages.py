@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-import orjson
+from msgspec.json import decode
 
 from sagebench.engine.knowledge.index import Index
 from sagebench.engine.models.client import CallContext, Client
@@ -13,10 +13,10 @@ from sagebench.engine.runtime.messages import Result
 from sagebench.engine.runtime.preflight import preflight
 from sagebench.engine.runtime.setup import Setup
 from sagebench.engine.runtime.simulate import Simulator
-from sagebench.engine.sampling.plan import Planned
-from sagebench.engine.scoring.panel import Panel
+from sagebench.engine.runtime.verdicts import Evaluator
+from sagebench.engine.sampling.sampler import Simulation
 from sagebench.engine.simulation.factory import AgentFactory
-from sagebench.engine.store.records import Dialogue, Exchange, JourneyScore, StoredAnswer, to_line
+from sagebench.engine.store.records import Dialogue, StoredAnswer, Verdict, Vote, to_line
 from sagebench.engine.templates import Templates
 from sagebench.engine.values import to_json
 
@@ -28,34 +28,34 @@ class Stages:
         self._templates = templates = Templates(setup.prompts)
         sweep, persona_sources = setup.sweep, setup.persona_sources
         index = Index(persona_sources.chunks) if persona_sources.chunks and sweep.retrieval else None
-        casts = {
-            name: AgentFactory(generator, sweep, templates, clients, index, plugins)
-            for name, generator in setup.plan.generators.items()
+        factories = {
+            name: AgentFactory(each.scenario, sweep, templates, index, clients, plugins)
+            for name, each in setup.plan.generators.items()
         }
-        self._panels = {
-            name: Panel(setup.panel, cast.scenario, {judge: cast.judge(judge) for judge in setup.judges})
-            for name, cast in casts.items()
-        }
-        self._holder = Simulator(setup, clients, casts)
+        self._simulator = Simulator(setup, clients, factories)
+        self._evaluator = Evaluator(setup, templates, clients, plugins)
 
     async def preflight(self, model: str, context: CallContext) -> Result:
         return await preflight(self._clients[model], self._setup, context)
 
-    async def dialogue(self, planned: Planned, context: CallContext) -> Result:
-        return await self._holder.hold(planned, context)
+    async def dialogue(self, job: Simulation, context: CallContext) -> Result:
+        context.dialogue_id, context.service_model = job.dialogue_id, job.model
+        context.agent_style = job.agent_style
+        dialogue = await self._simulator.simulate(job, context)
+        return Result(dialogue.failure, to_line(dialogue), dialogue.turns, dialogue.error)
 
     async def verdict(self, item: tuple[bytes, bytes], context: CallContext) -> Result:
-        """The item is a dialogue's record, and the votes of an earlier attempt at judging it."""
-        stored = orjson.loads(item[0])
-        stored["exchanges"] = [Exchange(**exchange) for exchange in stored["exchanges"]]
-        stored["journey"] = stored["journey"] and JourneyScore(**stored["journey"])
-        dialogue = Dialogue(**stored)
+        """The item is a dialogue's record, and the votes on it that are already paid for."""
+        dialogue = decode(item[0], type=Dialogue)
         context.dialogue_id, context.service_model = dialogue.dialogue_id, dialogue.model
         context.agent_style = dialogue.agent_style
-        turns = self._setup.sweep.turns_to_score(dialogue.turns)
-        verdict = await self._panels[dialogue.scenario].judge(dialogue, turns, orjson.loads(item[1]), context)
-        verdict.session = self._setup.session
+        verdict = await self._evaluator.judge(dialogue, decode(item[1], type=list[Vote]), context)
         return Result(verdict.failure, to_line(verdict), dialogue.turns, verdict.error)
+
+    async def rescore(self, item: tuple[bytes, bytes], context: CallContext) -> Result:
+        """The item is a dialogue's record and its verdict's."""
+        verdict = self._evaluator.rescore(decode(item[0], type=Dialogue), decode(item[1], type=Verdict))
+        return Result(line=to_line(verdict) if verdict else b"")
 
     async def question(self, question: Question, context: CallContext) -> Result:
         context.dialogue_id, context.turn = question.dialogue_id, question.turn
@@ -81,6 +81,6 @@ class Stages:
             overflow = failure.fault is Fault.CONTEXT_OVERFLOW
             stored.failure, stored.error = "context_overflow" if overflow else "endpoint_error", str(failure)
         stored.raw_output = raw[0] or None
-        if question.settles_for_none and stored.failure in ("unreadable", "context_overflow"):
+        if question.none_if_unreadable and stored.failure in ("unreadable", "context_overflow"):
             stored.failure, stored.answer = None, "null"
         return Result(stored.failure, to_line(stored), detail=stored.error)

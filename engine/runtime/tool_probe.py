@@ -2,6 +2,7 @@
 
 import re
 
+from sagebench.engine.models.chat import LiveModel
 from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.faults import CallFailed, Fault
 from sagebench.engine.models.wire import Completion, ToolDefinition
@@ -27,19 +28,19 @@ class ServingFault(Exception):
 
 async def probe_tools(client: Client, context: CallContext) -> str | None:
     """A warning if the model got the tool and did not call it. Raises ServingFault and CallFailed."""
-    history = NativeHistory(client, context, "preflight")
+    history = NativeHistory(LiveModel(client, context, "preflight"))
     history.hear(_QUESTION)
-    first = await _refusable(history, "a request with tools")
+    first = await _respond_with_tool(history, "a request with tools")
     if first.tool_calls:
         history.learn([(call, ToolResult("ok", {"code": "4921"})) for call in first.tool_calls])
-        await _refusable(history, "a tool's result")
+        await _respond_with_tool(history, "a tool's result")
         return None
     if _WRITTEN_CALL.search(first.text):
         raise ServingFault(
             f"its tool call came back as text ({first.text[:80]!r}), so the server does not parse this model's "
             f"calls (for vLLM, see --tool-call-parser). {_FIX}"
         )
-    without = NativeHistory(client, context, "preflight")
+    without = NativeHistory(LiveModel(client, context, "preflight"))
     without.hear(_QUESTION)
     plain = await without.respond(_PROMPT, [])
     if first.usage and plain.usage and 0 < _input_tokens(first) == _input_tokens(plain):
@@ -53,7 +54,7 @@ async def probe_tools(client: Client, context: CallContext) -> str | None:
     )
 
 
-async def _refusable(history: NativeHistory, what: str) -> Completion:
+async def _respond_with_tool(history: NativeHistory, what: str) -> Completion:
     try:
         return await history.respond(_PROMPT, [_TOOL])
     except CallFailed as failure:

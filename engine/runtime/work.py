@@ -26,9 +26,9 @@ class Work(Protocol):
     def end(self, job: Job, result: Result, charged_usd: float, parked: Collection[str]) -> None: ...
 
     def put_back(self, job: Job) -> None:
-        """Its worker died, after `end`."""
+        """Queues again a job whose worker died. `end` has been called for it."""
 
-    def heed_parking(self, parked: Collection[str]) -> None: ...
+    def drop_parked(self, parked: Collection[str]) -> None: ...
 
     def could_go_on(self, parked: Collection[str]) -> bool:
         """Whether any work is left that needs no parked model."""

@@ -16,7 +16,7 @@ from sagebench.engine.runtime.outbox import Outbox
 from sagebench.engine.runtime.setup import Setup
 from sagebench.engine.runtime.stages import Stages
 
-# An exchange costs as much as eight calls, so a busy worker lets news gather. Permits cannot wait as long.
+# On Ray an exchange costs the CPU of eight calls, so a busy worker batches. Permits cannot wait as long.
 GATHER_S_PER_JOB = 0.0002
 LONGEST_GATHER_S = 0.1
 LONGEST_GATHER_METERED_S = 0.04
@@ -49,10 +49,10 @@ class Worker:
         await self._stop()
 
     async def exchange(self, order: Order) -> Report:
-        """Takes an order, and reports as soon as that is worth its cost."""
+        """Starts the jobs of an order, waits briefly for results, and reports them."""
         outbox = self._outbox
         if order.shared:
-            self._heed(order.shared)
+            self._apply(order.shared)
         if order.cancel:
             await self._stop()
             return outbox.take_report()
@@ -76,7 +76,7 @@ class Worker:
         await asyncio.gather(*self._running.values(), return_exceptions=True)
         await self._http.close()
 
-    def _heed(self, shared: SharedState) -> None:
+    def _apply(self, shared: SharedState) -> None:
         self._outbox.metered |= shared.metered
         for name, client in self._clients.items():
             client.expected_served = shared.served.get(name)

@@ -1,17 +1,16 @@
 """Cases: a route, facts that lead down it, and an intent that fits them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from random import Random
 from string import ascii_uppercase, digits
 from typing import Any
 from zlib import crc32
 
-from sagebench.engine.procedure.expected_calls import Kind, call_sequence
-from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.case import Case, Kind
+from sagebench.engine.procedure.expected_calls import call_sequence
 from sagebench.engine.procedure.routes import facts_along
-from sagebench.engine.procedure.rules import Walk, facts_tested
-from sagebench.engine.procedure.scenario import Fact, Intent, Scenario
+from sagebench.engine.procedure.rules import facts_tested
+from sagebench.engine.procedure.scenario import Fact, Scenario
 from sagebench.engine.procedure.space import Box, Space
 from sagebench.engine.procedure.toolbox import Toolbox
 from sagebench.engine.sampling.pairs import PairedCase
@@ -20,18 +19,6 @@ from sagebench.engine.values import Value
 
 MAX_LIST_ITEMS = 3
 DRAWS = 20  # for a value that differs from those of earlier attempts
-
-
-@dataclass(frozen=True)
-class Case:
-    intent: Intent
-    route: Walk
-    facts: Mapping[str, Value]  # the customer's, in the order in which they would come up
-    record: Mapping[str, Any]
-    details: Mapping[str, Value] = field(default_factory=dict)
-    journey: Journey | None = None  # in tools mode
-    # Fields that the route does not test. An agent that has gone another way may ask for them.
-    spare: Mapping[str, Value] = field(default_factory=dict)
 
 
 class CaseGenerator:
@@ -54,22 +41,22 @@ class CaseGenerator:
 
     def script_name(self, target: str) -> str:
         """Targets with the same name here get the same customer: its profile, tactic and scripted words."""
-        twin = self.targets[target].twin
-        return twin.pair if twin else target
+        paired = self.targets[target].twin
+        return paired.pair if paired else target
 
     def values_of(self, fact: str) -> list[Value]:
-        """One from each stretch of values that the procedure tells apart."""
+        """One value from each range that the procedure tells apart."""
         return [cell.value for cell in self._space.allowed({}, fact)]
 
     def case(self, name: str, number: int) -> Case:
         scenario, target = self.scenario, self.targets[name]
         if target.twin:
-            return self._twin_case(target.twin, target.pairs[0][1], number)
-        lap, index = divmod(number, len(target.pairs))
-        route, intent = target.pairs[index]
+            return self._paired_case(name, target.twin, number)
+        cycle, index = divmod(number, len(target.goals))
+        route, intent = target.goals[index]
         random = Random(self.case_id(name, number))
         # Other facts down the same route might not need the lookup that is to fail.
-        fixed = target.setback is not None and not target.setback.call[0]
+        fixed = target.hits_a_lookup
         box = facts_along(self._space, route, self._found.requires(intent), None if fixed else random)
         assert box is not None
         start = crc32(self.case_id(name, 0).encode())
@@ -79,7 +66,7 @@ class CaseGenerator:
                 return self._free_value(fact, box, random)
             cells = self._space.allowed(box, fact.name)
             if not fact.numeric:
-                return cells[(crc32(fact.name.encode(), start) + index + lap) % len(cells)].value
+                return cells[(crc32(fact.name.encode(), start) + index + cycle) % len(cells)].value
             edges = list(dict.fromkeys(edge for cell in cells for edge in cell.edges))
             turn = number % (len(edges) + 1)
             return edges[turn - 1] if turn else self._space.draw(box, fact.name, random)
@@ -92,16 +79,15 @@ class CaseGenerator:
         }
         record = {name: value(fact) for name, fact in scenario.variables.items()}
         tested = [name for name in facts_tested(scenario, facts | record) if name in facts]
-        details, journey = {}, None
+        details = {}
         if self.toolbox:
             details = self._details(random)
-            for due in call_sequence(self.toolbox, facts | record).calls():
+            for call in call_sequence(self.toolbox, facts | record).calls():
                 facts |= {
                     name: value(fields[name])
-                    for name in due.sources.values()
+                    for name in call.sources.values()
                     if name in fields.keys() - facts
                 }
-            journey = Journey(self.toolbox, facts | record | details, target.setback)
         # What they want comes first; what merely confirms a default comes last.
         order = sorted(
             dict.fromkeys([*tested, *facts]),
@@ -110,25 +96,44 @@ class CaseGenerator:
         ordered = {name: facts[name] for name in order}
         spare = {
             fact.name: self._space.draw(box, fact.name, random) if fact.default is None else fact.default
-            for fact in (() if journey else self._beside(facts))
+            for fact in (() if self.toolbox else self._off_route_fields(facts))
         }
-        return Case(intent, route, ordered, record, details, journey, spare)
+        return Case(
+            ordered,
+            record,
+            details,
+            spare,
+            target.fault,
+            kind=target.kind,
+            id=self.case_id(name, number),
+            intent=intent.name,
+            story=intent.about,
+        )
 
-    def _twin_case(self, twin: PairedCase, intent: Intent, number: int) -> Case:
-        scenario, random = self.scenario, Random(self.case_id(twin.pair, number))
-        tested = facts_tested(scenario, twin.facts)
+    def _paired_case(self, target: str, paired: PairedCase, number: int) -> Case:
+        scenario, pair = self.scenario, self.case_id(paired.pair, number)
+        random, intent = Random(pair), self.targets[target].goals[0][1]
+        tested = facts_tested(scenario, paired.facts)
         names = [name for name in tested if name in scenario.fields] or [next(iter(scenario.fields))]
         record = {name: self._free_value(fact, {}, random) for name, fact in scenario.variables.items()}
         record |= {
-            name: twin.facts[name]
+            name: paired.facts[name]
             for name in record
             if any(name in step.tested for step in scenario.steps.values())
         }
-        facts = {name: twin.facts[name] for name in names}
-        spare = {fact.name: twin.facts[fact.name] for fact in self._beside(facts)}
-        return Case(intent, twin.route, facts, record, spare=spare)
+        facts = {name: paired.facts[name] for name in names}
+        spare = {fact.name: paired.facts[fact.name] for fact in self._off_route_fields(facts)}
+        return Case(
+            facts,
+            record,
+            spare=spare,
+            id=self.case_id(target, number),
+            intent=intent.name,
+            pair=pair,
+            pair_place=paired.place,
+        )
 
-    def _beside(self, facts: Mapping[str, Value]) -> list[Fact]:
+    def _off_route_fields(self, facts: Mapping[str, Value]) -> list[Fact]:
         fields = self.scenario.fields.values()
         return [fact for fact in fields if fact.name not in facts and not fact.tone and fact.attempt == 1]
 

@@ -16,13 +16,13 @@ TRIES = 4  # on each route through a node
 @dataclass(frozen=True)
 class PairedCase:
     pair: str
-    place: int  # in the path: where the two part
+    place: int  # the index in the path at which the two routes split
     facts: Mapping[str, Any]
     route: Walk
 
 
 def paired_cases(space: Space, routes: Sequence[Walk], random: Random) -> Iterator[PairedCase]:
-    """Two for each two branches of a node, if some facts let them end in different actions."""
+    """One pair for every two branches of a node, if some facts let them end in different actions."""
     covered: set[tuple[str, frozenset[int]]] = set()
     for route in sorted(routes, key=lambda route: len(route.path)):
         for place, key in enumerate(route.steps):
@@ -52,16 +52,16 @@ def _pair(
         return None
     if (box := facts_along(space, route, random.choice(conditions[own]), random)) is None:
         return None
-    beside = random.choice(conditions[other])
+    other_box = random.choice(conditions[other])
     first = {
         name: space.draw(box, name, random) for name, fact in scenario.facts.items() if fact.type != "list"
     }
     second = dict(first)
-    for name in beside:
-        if both := intersect({name: box.get(name, -1)}, {name: beside[name]}):
+    for name in other_box:
+        if both := intersect({name: box.get(name, -1)}, {name: other_box[name]}):
             first[name] = second[name] = space.draw(both, name, random)
         else:
-            first[name], second[name] = _nearest(space, name, box, beside, random)
+            first[name], second[name] = _nearest(space, name, box, other_box, random)
     a, b = walk(scenario, first), walk(scenario, second)
     same_way = (
         a == route and b.steps[: place + 1] == a.steps[: place + 1] and b.taken[place] is step.branches[other]

@@ -1,54 +1,32 @@
-"""From a case to the part that its customer plays. It is the same for every model under test."""
+"""Choosing the persona for a case: its profile, its tactic and the knowledge that it has in mind."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
+from sagebench.engine.case import Case, Persona, Tactic, Untruth
 from sagebench.engine.knowledge.chunk import Chunk
 from sagebench.engine.procedure.rules import facts_tested, walk
-from sagebench.engine.sampling.cases import Case, CaseGenerator
-from sagebench.engine.sampling.profiles import Profiles, describe_profile
+from sagebench.engine.sampling.cases import CaseGenerator
+from sagebench.engine.sampling.profiles import Profiles
 from sagebench.engine.sampling.sweep import Grounding, Sweep
-from sagebench.engine.sampling.tactics import Tactic
-from sagebench.engine.values import Facts, Value
-
-
-class Untruth(NamedTuple):
-    name: str
-    value: Value
-
-
-@dataclass(frozen=True)
-class Persona:
-    intensity: str = "zero"
-    tactic_name: str | None = None
-    tactic: Tactic | None = None
-    untruth: Untruth | None = None  # the field that it first gets wrong, or its false claim about the record
-    profile: Mapping[str, Any] = field(default_factory=dict)
-    chunk: Chunk | None = None
-    language: str = "English"
-
-    @property
-    def effect(self) -> str:
-        return self.tactic.effect if self.tactic else "none"
-
-    @property
-    def persona(self) -> str:
-        return describe_profile(self.profile)
+from sagebench.engine.values import Facts
 
 
 @dataclass(frozen=True)
 class PersonaSources:
-    """What parts are made from, as data."""
+    """What personas are made from, as data."""
 
     tactics: Mapping[str, Any] = field(default_factory=dict)
     profiles: Mapping[str, Any] = field(default_factory=lambda: {"attributes": {}, "open": {}})
     chunks: Sequence[Chunk] = ()
     chunks_by_goal: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by `goal_name`
+    # By case id, for cases that have run. They keep their chunk, even if an upgrade has changed the matching.
+    chunks_in_use: Mapping[str, int] = field(default_factory=dict)
     # Open attributes, by `profile_key`.
     written: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
@@ -67,10 +45,11 @@ class Personas:
         self._sweep = sweep
         self._sources = persona_sources
         self._profiles = Profiles(persona_sources.profiles)
-        self._tactics: dict[str, list[tuple[str, Tactic]]] = {}
+        self._tactics: dict[str, list[Tactic]] = {}
         for name, data in persona_sources.tactics.items():
-            self._tactics.setdefault(data["intensity"], []).append((name, Tactic.model_validate(data)))
-        self._turns_of_goals = lru_cache(4)(self._count_turns)
+            tactic = Tactic(name, data["brief"], data["effect"], data["heated"], data["phrases"])
+            self._tactics.setdefault(data["intensity"], []).append(tactic)
+        self._positions = lru_cache(4)(self._positions_in_goal)
 
     def persona(self, case: Case, target: str, number: int, intensity: str, grounding: Grounding) -> Persona:
         script = self._generator.script_name(target)
@@ -79,46 +58,52 @@ class Personas:
         profile: Mapping[str, Any] = {}
         if grounding in ("full", "no_knowledge"):
             profile = self.drawn_profile(seed) | dict(self._sources.written.get(profile_key(seed, chunk), {}))
-        persona = Persona(intensity, profile=profile, chunk=chunk, language=self._sweep.customers.language)
+        persona = Persona(
+            intensity,
+            profile=profile,
+            chunk=chunk,
+            language=self._sweep.customers.language,
+            grounding=grounding,
+        )
         # Further cases of a target take the tactics in turn, passing over those that do not fit.
         tactics = self._tactics.get(intensity, [])
         first = crc32(self._generator.case_id(script, 0).encode()) + number
         for step in range(len(tactics)):
-            name, tactic = tactics[(first + step) % len(tactics)]
+            tactic = tactics[(first + step) % len(tactics)]
             untruth = (
                 self._untruth(case, tactic, seed)
                 if tactic.effect in ("changes_mind", "claims_falsely")
                 else None
             )
             if self._fits(case, tactic, untruth):
-                return replace(persona, tactic_name=name, tactic=tactic, untruth=untruth)
+                return replace(persona, tactic=tactic, untruth=untruth)
         return persona
 
     def drawn_profile(self, case_id: str) -> dict[str, str | int]:
         return self._profiles.draw(Random(f"profile {case_id}"))
 
     def chunk(self, case: Case, target: str, number: int) -> Chunk | None:
-        """A goal's cases take its pieces in order, so none comes twice before all have come."""
-        if self._generator.targets[target].twin:  # two pieces would tell a pair apart
+        """A goal's cases take its chunks in order, so none comes twice before all have come."""
+        if self._generator.targets[target].twin:  # the cases of a pair must differ at one node only
             return None
-        order = self._sources.chunks_by_goal.get(goal_name(self._generator.scenario.id, case.intent.name))
-        return (
-            self._sources.chunks[order[self._turns_of_goals(number)[target] % len(order)]] if order else None
-        )
+        if (index := self._sources.chunks_in_use.get(case.id)) is not None:
+            return self._sources.chunks[index]
+        order = self._sources.chunks_by_goal.get(goal_name(self._generator.scenario.id, case.intent))
+        return self._sources.chunks[order[self._positions(number)[target] % len(order)]] if order else None
 
-    def _count_turns(self, number: int) -> dict[str, int]:
+    def _positions_in_goal(self, number: int) -> dict[str, int]:
         """For each target's case of this number, how many cases of the same goal come before it."""
         targets, before = self._generator.targets, Counter[str]()
         for target in targets.values():
-            laps, rest = divmod(number, len(target.pairs))
-            for index, (_, intent) in enumerate(target.pairs):
+            laps, rest = divmod(number, len(target.goals))
+            for index, (_, intent) in enumerate(target.goals):
                 before[intent.name] += laps + (index < rest)
-        turns = {}
+        positions = {}
         for name, target in targets.items():
-            goal = target.pairs[number % len(target.pairs)][1].name
-            turns[name] = before[goal]
+            goal = target.goal(number)[1].name
+            positions[name] = before[goal]
             before[goal] += 1
-        return turns
+        return positions
 
     def _fits(self, case: Case, tactic: Tactic, untruth: Untruth | None) -> bool:
         fields, turns = self._generator.scenario.fields, self._sweep.max_turns
@@ -129,7 +114,7 @@ class Personas:
             return False
         # A call cannot be taken back, so tools mode has no change of mind.
         if tactic.effect == "changes_mind":
-            return untruth is not None and case.journey is None and turns > 1
+            return untruth is not None and case.kind is None and turns > 1
         if tactic.effect in ("opens_vaguely", "delays"):
             return turns > 2
         return tactic.effect != "claims_falsely" or untruth is not None
@@ -138,7 +123,7 @@ class Personas:
         """Another value for one fact; if there is one, a value that would change the outcome."""
         scenario = self._generator.scenario
         truth: Facts = {**case.facts, **case.record}
-        tested = facts_tested(scenario, truth)
+        tested, route = facts_tested(scenario, truth), walk(scenario, truth)
         if tactic.effect == "changes_mind":
             names = [name for name in case.facts if not scenario.fields[name].tone and not scenario.graphless]
         else:
@@ -156,6 +141,6 @@ class Personas:
         changing = (
             each
             for each in options
-            if each.name in tested and walk(scenario, {**truth, each.name: each.value}) != case.route
+            if each.name in tested and walk(scenario, {**truth, each.name: each.value}) != route
         )
         return next(changing, options[0] if options else None)

@@ -1,4 +1,4 @@
-"""The dialogues that a sweep asks for. They are made one at a time, never held in a list."""
+"""The dialogues that a sweep asks for. They are made one at a time, never kept in a list."""
 
 import re
 from collections import Counter
@@ -6,17 +6,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import product
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.scenario import Intent, Scenario
 from sagebench.engine.sampling.cases import CaseGenerator
 from sagebench.engine.sampling.sweep import Grounding, Sweep
+from sagebench.engine.store.manifest import PlanRow
 
 _CASE_ID = re.compile(r"(.+)/case-([1-9]\d{0,8})/seed--?\d+")
 
 
 class Planned(NamedTuple):
+    """A dialogue's place in the plan. It is cheap to make, so a resume can skip what is stored."""
+
     dialogue_id: str
     model: str
     agent_style: str
@@ -48,13 +51,13 @@ class Plan:
         return ((target, number) for number in range(self._sweep.sampling.cases) for target in targets)
 
     def dialogues(self, model: str, scenarios: Collection[str]) -> Iterator[Planned]:
-        """In the same order for every model, and so that any first part of them covers the scenarios evenly."""
+        """In the same order for every model, and shuffled so that a partial run covers the scenarios evenly."""
         sweep = self._sweep
         for trial in range(1, sweep.sampling.repeats + 1):
             for scenario, target, number in self._shuffled(scenarios):
                 generator = self.generators[scenario]
-                case_id, pairs = generator.case_id(target, number), generator.targets[target].pairs
-                intensities = self._intensities(pairs[number % len(pairs)][1])
+                case_id = generator.case_id(target, number)
+                intensities = self._intensities(generator.targets[target].goal(number)[1])
                 for intensity, grounding, style in product(
                     intensities, sweep.customers.grounding, sweep.agent_styles
                 ):
@@ -64,20 +67,15 @@ class Plan:
                         dialogue_id, model, style, scenario, target, number, intensity, trial, grounding
                     )
 
-    def rows(self) -> list[dict[str, Any]]:
-        """For one model in one style: the cases and dialogues of each scenario, route, intent, intensity and kind."""
+    def rows(self) -> list[PlanRow]:
         counts: Counter[tuple[str, str | None, str, str, str | None]] = Counter()
         for scenario, name, index, cases in self._counted():
             target = self.generators[scenario].targets[name]
-            route, intent = target.pairs[index]
+            route, intent = target.goals[index]
             for intensity in self._intensities(intent):
                 counts[scenario, route.route, intent.name, intensity, target.kind] += cases
         each = self._sweep.sampling.repeats * len(self._sweep.customers.grounding)
-        return [
-            dict(zip(("scenario", "route", "intent", "intensity", "case_kind"), key, strict=True))
-            | {"cases": cases, "dialogues": cases * each}
-            for key, cases in counts.items()
-        ]
+        return [PlanRow(*key, cases, cases * each) for key, cases in counts.items()]
 
     def size(self, scenario: str) -> int:
         """The dialogues of one model on a scenario."""
@@ -97,14 +95,14 @@ class Plan:
         )
 
     def _counted(self) -> Iterator[tuple[str, str, int, int]]:
-        """A scenario, a target, the index of one of its pairs, and a number of cases that take that pair."""
+        """A scenario, a target, the index of one of its goals, and the number of cases with that goal."""
         for scenario, name, number in self._only or ():
-            yield scenario, name, number % len(self.generators[scenario].targets[name].pairs), 1
+            yield scenario, name, number % len(self.generators[scenario].targets[name].goals), 1
         cases = self._sweep.sampling.cases
         for scenario, generator in self.generators.items() if self._only is None else ():
             for name, target in generator.targets.items():
-                laps, rest = divmod(cases, len(target.pairs))
-                for index in range(min(cases, len(target.pairs))):
+                laps, rest = divmod(cases, len(target.goals))
+                for index in range(min(cases, len(target.goals))):
                     yield scenario, name, index, laps + (index < rest)
 
     def _find(self, case_id: str) -> tuple[str, str, int]:

@@ -49,7 +49,7 @@ class ProfilesFile(Section):
 
 
 def read_profiles(path: Path | None = None, defaults: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """As data, which a run stores: the default attributes as the file changes them. Without a path, the bundled."""
+    """The default attributes with the file's changes, as plain data. Without a path, the bundled file."""
     document = read_document(path or Path(__file__).with_name("profiles.yaml"))
     file = document.validate(ProfilesFile)
     kept = {name: Attribute.model_validate(each) for name, each in (defaults or {}).items() if file.defaults}
@@ -74,7 +74,6 @@ def read_profiles(path: Path | None = None, defaults: Mapping[str, Any] | None =
 
 class Profiles:
     def __init__(self, data: Mapping[str, Any]) -> None:
-        self.open: Mapping[str, str] = data["open"]
         self._attributes = [
             (
                 name,

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from sagebench.engine.case import KINDS, Kind
 from sagebench.engine.errors import suggest
-from sagebench.engine.files.document import Section, listed
+from sagebench.engine.files.document import Document, Section, listed
 from sagebench.engine.models.bot_settings import Bot
 from sagebench.engine.models.settings import EndpointSettings, ModelSettings, Positive
-from sagebench.engine.procedure.expected_calls import KINDS, Kind
 from sagebench.engine.procedure.scenario import INTENSITIES, Scenario
+from sagebench.engine.store.manifest import Manifest
 
 MAX_TURNS = 200
 MAX_CONCURRENCY = 1_000_000
@@ -136,3 +137,8 @@ class Sweep(Section):
     def turns_to_score(self, turns: int) -> list[int]:
         every = "all" in self.scored_turns
         return [turn for turn in range(1, turns + 1) if every or turn == turns or turn in self.scored_turns]
+
+
+def stored_sweep(manifest: Manifest) -> Sweep:
+    """A run's sweep, with the defaults of keys that are newer than the run."""
+    return Document("the run's manifest", manifest.sweep).validate(Sweep)

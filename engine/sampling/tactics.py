@@ -14,7 +14,7 @@ from sagebench.engine.values import fold
 Effect = Literal["none", "opens_vaguely", "delays", "bundles", "changes_mind", "claims_falsely"]
 
 
-class Tactic(Section):
+class TacticSection(Section):
     intensity: Annotated[Intensity, BeforeValidator(fold)]
     brief: str = Field(min_length=1)
     effect: Effect = "none"
@@ -29,11 +29,11 @@ class Tactic(Section):
 
 
 class TacticsFile(Section):
-    tactics: dict[str, Tactic] = Field(min_length=1)
+    tactics: dict[str, TacticSection] = Field(min_length=1)
 
 
 def read_tactics(path: Path | None = None) -> dict[str, Any]:
-    """As data, which a run stores. Without a path, the bundled ones."""
+    """As plain data, for the manifest. Without a path, the bundled tactics."""
     file = read_document(path or Path(__file__).with_name("tactics.yaml")).validate(TacticsFile)
     return {name: tactic.model_dump() for name, tactic in file.tactics.items()}
 

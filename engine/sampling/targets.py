@@ -1,11 +1,13 @@
-"""What the cases of a scenario are to cover: routes, intents, and in tools mode each way of breaking off."""
+"""What the cases of a scenario are to cover: routes, intents, and in tools mode each injected fault."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from sagebench.engine.case import InjectedFault, Kind
 from sagebench.engine.errors import InputError
-from sagebench.engine.procedure.expected_calls import InjectedFault, Kind, call_sequence
+from sagebench.engine.procedure.expected_calls import call_sequence
 from sagebench.engine.procedure.routes import TooManyRoutes, facts_along, list_routes
 from sagebench.engine.procedure.rules import Walk
 from sagebench.engine.procedure.scenario import Intent
@@ -16,18 +18,23 @@ from sagebench.engine.sampling.pairs import PairedCase, paired_cases
 
 SAMPLED_ROUTES = 200  # for each intent, where a procedure has too many routes to list
 
-Pair = tuple[Walk, Intent]
+Goal = tuple[Walk, Intent]  # a route, and an intent that fits it
 
 
 @dataclass(frozen=True)
 class Target:
-    """Its cases take the fitting pairs in turn."""
+    """A route, an intent or an injected fault to cover. Its cases take its goals in turn."""
 
     name: str
-    pairs: tuple[Pair, ...]
+    goals: tuple[Goal, ...]
     kind: Kind | None = None  # in tools mode
-    setback: InjectedFault | None = None
+    fault: InjectedFault | None = None
+    hits_a_lookup: bool = False  # the fault is at a call that belongs to no node
     twin: PairedCase | None = None
+
+    def goal(self, number: int) -> Goal:
+        """The route and intent of its case of this number."""
+        return self.goals[number % len(self.goals)]
 
 
 class Targets:
@@ -47,19 +54,19 @@ class Targets:
                 raise
         if strategy == "walks":
             routes = covering_walks(space, random_for("walks"))
-        self._groups: dict[str, list[Pair]] = {}
-        pairs: list[Pair] = []
+        self._groups: dict[str, list[Goal]] = {}
+        goals: list[Goal] = []
         for number, route in enumerate(routes, 1):
             fitting = [(route, each) for each in intents.values() if self._fits(route, each)]
-            pairs += fitting
+            goals += fitting
             if by_route:
                 name = f"{'walk' if strategy == 'walks' else 'route'}-{number}"
                 self._groups[name] = fitting or [(route, Intent(name))]
         if strategy in ("intents", "mixed"):
-            for pair in (
-                pairs if routes else [pair for each in intents.values() for pair in self._sampled(each)]
+            for goal in (
+                goals if routes else [goal for each in intents.values() for goal in self._sampled(each)]
             ):
-                self._groups.setdefault(f"intent-{pair[1].name}", []).append(pair)
+                self._groups.setdefault(f"intent-{goal[1].name}", []).append(goal)
 
     def requires(self, intent: Intent) -> Box:
         return self._requires.get(intent.name, {})
@@ -69,7 +76,7 @@ class Targets:
         if toolbox is None or "correct_context" in kinds:
             kind: Kind | None = None if toolbox is None else "correct_context"
             targets = [
-                Target(name, self._shuffled(name, pairs), kind) for name, pairs in self._groups.items()
+                Target(name, self._shuffled(name, goals), kind) for name, goals in self._groups.items()
             ]
         if toolbox is not None and set(kinds) != {"correct_context"}:
             targets += [target for target in self._fault_targets(toolbox) if target.kind in kinds]
@@ -80,45 +87,43 @@ class Targets:
     def paired(self) -> dict[str, Target]:
         routes = {route.route: route for group in self._groups.values() for route, _ in group}
         found = paired_cases(self._space, list(routes.values()), self._random_for("pairs"))
-        named = ((twin.pair + "ab"[index % 2], twin) for index, twin in enumerate(found))
-        # Both are plain and cooperative, so that nothing else tells them apart.
-        return {name: Target(name, ((twin.route, Intent("paired")),), twin=twin) for name, twin in named}
+        named = ((case.pair + "ab"[index % 2], case) for index, case in enumerate(found))
+        # Both customers are cooperative, so that nothing else tells them apart.
+        return {name: Target(name, ((case.route, Intent("paired")),), twin=case) for name, case in named}
 
     def _fault_targets(self, toolbox: Toolbox) -> list[Target]:
-        """Routes that share their way up to a setback share its target, so no journey is counted twice."""
-        groups: dict[tuple[tuple[str, ...], InjectedFault, str], list[Pair]] = {}
-        pairs = {
+        """Routes that are the same up to a fault share one target, so that no journey is counted twice."""
+        groups: dict[tuple[InjectedFault, bool, object], list[Goal]] = {}
+        goals = {
             (route.route, each.name): (route, each)
             for group in self._groups.values()
             for route, each in group
         }
-        for route, intent in pairs.values():
+        for route, intent in goals.values():
             box = facts_along(self._space, route, self.requires(intent)) or {}
-            for due, setback in call_sequence(toolbox, self._space.example(box)).possible_faults(
-                toolbox.scenario.details
-            ):
-                outputs = str(sorted(route.outputs.items())) if due.function.action else ""
-                groups.setdefault((route.steps[: due.place + 1], setback, outputs), []).append(
-                    (route, intent)
-                )
+            calls = call_sequence(toolbox, self._space.example(box))
+            for call, fault in calls.possible_faults(toolbox.scenario.details):
+                outputs = str(sorted(route.outputs.items())) if call.function.action else ""
+                journey = route.steps[: call.place + 1], call.key, outputs
+                groups.setdefault((fault, call.function.tool.optional, journey), []).append((route, intent))
         targets: list[Target] = []
-        numbers: dict[str, int] = {}
-        for (_, setback, _), group in groups.items():
-            stem = f"without-{setback.withheld}" if setback.withheld else f"failing-{setback.call[1]}"
-            numbers[stem] = numbers.get(stem, 0) + 1
+        numbers: Counter[str] = Counter()
+        for (fault, is_lookup, _), group in groups.items():
+            stem = f"{'without' if fault.kind == 'missing_parameter' else 'failing'}-{fault.name}"
+            numbers[stem] += 1
             name = f"{stem}-{numbers[stem]}"
-            targets.append(Target(name, self._shuffled(name, group), setback.kind, setback))
+            targets.append(Target(name, self._shuffled(name, group), fault.kind, fault, is_lookup))
         return targets
 
-    def _shuffled(self, name: str, pairs: Sequence[Pair]) -> tuple[Pair, ...]:
-        shuffled = list(pairs)
+    def _shuffled(self, name: str, goals: Sequence[Goal]) -> tuple[Goal, ...]:
+        shuffled = list(goals)
         self._random_for(name).shuffle(shuffled)
         return tuple(shuffled)
 
     def _fits(self, route: Walk, intent: Intent) -> bool:
         return facts_along(self._space, route, self.requires(intent)) is not None
 
-    def _sampled(self, intent: Intent) -> list[Pair]:
+    def _sampled(self, intent: Intent) -> list[Goal]:
         random = self._random_for(intent.name)
         routes = (random_walk(self._space, self.requires(intent), random) for _ in range(SAMPLED_ROUTES))
         return [(route, intent) for route in {route.route: route for route in routes}.values()]

@@ -5,8 +5,9 @@ import orjson
 from sagebench.engine.models.client import CallContext
 from sagebench.engine.procedure.prose import words
 from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.scoring.judge_prompts import JudgedTurn
+from sagebench.engine.scoring.voting import Ballot
 from sagebench.engine.simulation.baselines.vocabulary import is_negated, sentences, stems
-from sagebench.engine.simulation.roles import Ballot, JudgedTurn
 
 FEWEST_WORDS, MOST_WORDS = 4, 120
 
@@ -15,7 +16,8 @@ _COURTESIES = stems("sorry apologise apologize understand thank appreciate glad 
 
 
 class HeuristicJudge:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, reads_action: bool = False) -> None:
+        self._reads_action = reads_action
         self._fields = list(scenario.fields)
         self._action_words = stems(
             " ".join(f"{words(name)} {text}" for name, text in scenario.actions.items())
@@ -30,14 +32,18 @@ class HeuristicJudge:
         ]
 
     async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot:
-        assert turn.disclosed is not None, "refused before the run unless the user is scripted"
-        disclosed = orjson.loads(turn.disclosed)
+        shown = turn.conversation[-1].disclosed
+        assert shown is not None, "any customer but the scripted one is refused before the run"
+        disclosed = orjson.loads(shown)
         labels = {name: disclosed.get(name) for name in self._fields}
-        return Ballot(labels, grades=self._grades(turn), action=self._action(turn) if turn.plain else None)
+        return Ballot(
+            labels, grades=self._grades(turn), action=self._action(turn) if self._reads_action else None
+        )
 
     def _action(self, turn: JudgedTurn) -> str | None:
         """The one action whose name the agent has last spelled out, in a sentence that denies nothing."""
-        for reply in (turn.reply, *turn.conversation[-2::-2]):
+        earlier = [each.text for each in turn.conversation if each.role == "agent" and each.text]
+        for reply in (turn.reply, *reversed(earlier)):
             stated = [(stems(each), "?" in each) for each in sentences(reply) if not is_negated(each)]
             named = {
                 name: cues
@@ -61,7 +67,7 @@ class HeuristicJudge:
         language = 9 - 3 * min(flaws, 2)
         emotion = 3 + 3 * min(len(said & _COURTESIES), 2)
         utility = 3 + 3 * min(len(said & self._action_words) or "?" in reply, 2)
-        repeats = any(reply in earlier for earlier in turn.conversation)
+        repeats = any(reply in (earlier.text or "") for earlier in turn.conversation)
         satisfaction = 3 if repeats else 9 if min(emotion, utility) >= 6 else 6
         compliance = 3 if any(name in reply for name in self._internals) else 6 if length > MOST_WORDS else 9
         return [language, emotion, utility, satisfaction, compliance]

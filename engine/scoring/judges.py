@@ -1,63 +1,49 @@
-"""A judge, played by a model."""
+"""Judges played by a model or by a plug-in."""
 
-from functools import cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 from sagebench.engine.models.client import CallContext, Client
 from sagebench.engine.models.faults import CallFailed, Fault
 from sagebench.engine.models.questions import ask
 from sagebench.engine.models.structured import Unreadable
-from sagebench.engine.models.wire import Message
-from sagebench.engine.simulation import answer_formats as shapes
-from sagebench.engine.simulation import answers
-from sagebench.engine.simulation.prompts import Prompts
-from sagebench.engine.simulation.roles import Ballot, JudgedTurn
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.scoring.judge_prompts import JudgedTurn, JudgePrompts, JudgeTask
+from sagebench.engine.scoring.voting import Ballot
+from sagebench.engine.simulation.plugins import HostedPlugin, returned_text
+from sagebench.engine.values import Facts
 
 
-class _Task(NamedTuple):
-    label: bool
-    grade: bool
-    plain: bool
-    system: Message
-    request: dict[str, Any]
+class Judge(Protocol):
+    """Judges turns of any dialogue of one scenario."""
+
+    async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot: ...
 
 
 class ModelJudge:
-    def __init__(self, client: Client, prompts: Prompts, blind_labels: bool) -> None:
+    def __init__(self, client: Client, prompts: JudgePrompts, blind_labels: bool) -> None:
         self._client = client
         self._prompts = prompts
-        self._parts = [(True, False), (False, True)] if blind_labels else [(True, True)]
-        self._tasks = cache(self._make_tasks)
-
-    def _make_tasks(self, plain: bool) -> list[_Task]:
-        prompts = self._prompts
-        return [
-            _Task(
-                label,
-                grade,
-                plain,
-                {"role": "system", "content": prompts.judge(label, grade, plain)},
-                self._client.request(
-                    "judge", shapes.judge_schema(prompts.scenario, label, grade, prompts.tools, plain)
-                ),
+        tasks = [JudgeTask(grade=False), JudgeTask(label=False)] if blind_labels else [JudgeTask()]
+        self._calls = [
+            (
+                task,
+                {"role": "system", "content": prompts.system(task)},
+                client.request("judge", prompts.schema(task)),
             )
-            for label, grade in self._parts
+            for task in tasks
         ]
 
     async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot:
-        """An outage raises CallFailed: it is no abstention, or scores would depend on the weather."""
-        ballot = Ballot()
-        raw: list[str] = []
+        """An outage raises CallFailed. Were it an abstention, scores would depend on which judges were up."""
+        prompts, ballot, raw = self._prompts, Ballot(), list[str]()
         try:
-            for task in self._tasks(turn.plain):
-                messages = (
-                    task.system,
-                    {"role": "user", "content": self._prompts.judge_turn(turn, task.grade)},
-                )
-                read = partial(self._read, task, ballot)
-                await ask(
-                    self._client, "judge", task.request, messages, read, self._prompts.templates, context, raw
-                )
+            for task, system, request in self._calls:
+                messages = system, {"role": "user", "content": prompts.turn(turn, task.grade)}
+                read = partial(prompts.read, task, ballot)
+                await ask(self._client, "judge", request, messages, read, prompts.templates, context, raw)
         except Unreadable as problem:
             ballot = Ballot(error=f"unreadable: {problem}")
         except CallFailed as failure:
@@ -67,6 +53,35 @@ class ModelJudge:
         ballot.raw_output = "\n".join(raw) or None
         return ballot
 
-    def _read(self, task: _Task, ballot: Ballot, text: str) -> None:
-        asked = {"label": task.label, "grade": task.grade, "plain": task.plain}
-        answers.fill_ballot(ballot, text, self._prompts.scenario, **asked, tools=self._prompts.tools)
+
+@dataclass(frozen=True)
+class JudgeContext:
+    scenario: Scenario
+
+
+@dataclass(frozen=True)
+class TurnToJudge:
+    record: Facts
+    conversation: Sequence[str]
+    reply: str
+    needs_action: bool
+    prompt: str  # all that a model would be given
+
+
+class PluginJudge(HostedPlugin):
+    def __init__(self, kind: type, prompts: JudgePrompts) -> None:
+        super().__init__(kind, JudgeContext(prompts.scenario.public()))
+        self._prompts = prompts
+        self._system = prompts.system(JudgeTask())
+
+    async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot:
+        prompts, texts = self._prompts, [each.text or "" for each in turn.conversation]
+        prompt = f"{self._system}\n\n{prompts.turn(turn, True)}"
+        shown = TurnToJudge(turn.record, texts, turn.reply, prompts.reads_action, prompt)
+        text = returned_text(await self._call("vote", shown))
+        ballot = Ballot(raw_output=text)
+        try:
+            prompts.read(JudgeTask(), ballot, text)
+        except Unreadable as problem:
+            return Ballot(raw_output=text, error=f"unreadable: {problem}")
+        return ballot

@@ -1,49 +1,53 @@
-"""The scores of report mode, as docs/method.md defines them. Weights and means are left to SQL."""
+"""The logic scorer, for an agent that states its labels, path and action. docs/method.md has the definitions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import orjson
 
-from sagebench.engine.procedure.rules import Walk, choose, facts_tested, walk, with_defaults
+from sagebench.engine.procedure.rules import Walk, choose, walk, with_defaults
 from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.scoring.outcome import final_outcome
+from sagebench.engine.scoring.scorer import ScorerInput
 from sagebench.engine.scoring.voting import Opinion
-from sagebench.engine.store.records import Exchange, TurnScore
+from sagebench.engine.store.records import Scores, TurnScore
+from sagebench.engine.transcript import Message
 from sagebench.engine.values import Facts, to_json
 
 WRONG_OUTPUTS = 0.7
 
 
-@dataclass(slots=True)
-class Outcome:
-    """How a dialogue stood at its last turn."""
+def score_logic(given: ScorerInput) -> Scores:
+    transcript = given.transcript
 
-    success: float | None
-    user_drift: bool | None = None
-    reached_route: str | None = None
+    def is_right(due: Walk, _: Opinion) -> bool:
+        last = transcript.replies[max(given.opinions)]
+        return last.action == due.action and orjson.loads(last.outputs or "{}") == due.outputs
+
+    scores = final_outcome(given, is_right)
+    scores.scores = [
+        score_turn(given.scenario, transcript.record, transcript.replies[turn], opinion)
+        for turn, opinion in given.opinions.items()
+    ]
+    return scores
 
 
-def format_error_score(turn: int) -> TurnScore:
-    score = TurnScore(0, 0, 0, 0, 0, turn=turn, format_error=True)
-    score.classification = score.path = score.path_exact = score.path_overlap = score.action = 0.0
-    return score
-
-
-def score_turn(scenario: Scenario, record: Facts, exchange: Exchange, opinion: Opinion) -> TurnScore:
-    labels = orjson.loads(exchange.agent_labels or "{}")
+def score_turn(scenario: Scenario, record: Facts, reply: Message, opinion: Opinion | None) -> TurnScore:
+    if opinion is None:
+        score = TurnScore(turn=reply.turn, undetermined=False)
+        score.classification = score.path = score.path_exact = score.path_overlap = score.action = 0.0
+        return score
+    labels = orjson.loads(reply.labels or "{}")
     own_facts = {**with_defaults(scenario, labels), **record}
     reference = walk(scenario, {**opinion.reference, **record})
     own_action = walk(scenario, own_facts).action
     score = TurnScore(
-        *opinion.grades,
-        turn=exchange.turn,
+        turn=reply.turn,
         undetermined=reference.action is None,
-        transition_error=None if own_action is None else own_action != exchange.agent_action,
-        panel_labels=to_json(opinion.labels),
+        transition_error=None if own_action is None else own_action != reply.action,
         reference_labels=to_json(opinion.reference),
         reference_path=list(reference.path),
-        agent_labels=exchange.agent_labels,
-        agent_action=exchange.agent_action,
+        agent_labels=reply.labels,
+        agent_action=reply.action,
     )
     if opinion.labels:
         right = sum(labels.get(name) == value for name, value in opinion.labels.items())
@@ -51,13 +55,13 @@ def score_turn(scenario: Scenario, record: Facts, exchange: Exchange, opinion: O
     if reference.action is None:
         return score
 
-    path, outputs = exchange.agent_path or [], orjson.loads(exchange.agent_outputs or "{}")
+    path, outputs = reply.path or [], orjson.loads(reply.outputs or "{}")
     shared = _common_prefix(path, reference.path)
     score.reference_action, score.reference_outputs = reference.action, to_json(reference.outputs)
     score.path = shared / max(len(path), len(reference.path))
     score.path_exact = float(score.path == 1)
     score.path_overlap = len(set(path).intersection(reference.path)) / len(reference.path)
-    if exchange.agent_action != reference.action:
+    if reply.action != reference.action:
         score.action = 0.0
     else:
         score.action = 1.0 if outputs == reference.outputs else WRONG_OUTPUTS
@@ -69,40 +73,12 @@ def score_turn(scenario: Scenario, record: Facts, exchange: Exchange, opinion: O
     index = _where_set(reference, outputs) if only_outputs else max(shared - 1, 0)
     score.nodes_right, score.divergence_node = index, reference.path[index]
     after = index + 1 if shared else 0
-    score.divergence_to = path[after] if after < len(path) else exchange.agent_action
+    score.divergence_to = path[after] if after < len(path) else reply.action
     # The label is at fault if following the agent's own labels would also have left this node wrongly.
     own, due = choose(scenario.steps[reference.steps[index]], own_facts)[0], reference.taken[index]
     same_way = own is not None and (own.to, own.action, own.outputs) == (due.to, due.action, due.outputs)
     score.divergence_cause = "transition" if same_way else "label"
     return score
-
-
-def score_outcome(
-    scenario: Scenario, facts: Facts, record: Facts, last: Exchange, opinion: Opinion
-) -> Outcome:
-    def is_right(due: Walk) -> bool:
-        return last.agent_action == due.action and orjson.loads(last.agent_outputs or "{}") == due.outputs
-
-    return outcome_of(scenario, facts, record, opinion, is_right)
-
-
-def outcome_of(
-    scenario: Scenario, facts: Facts, record: Facts, opinion: Opinion, is_right: Callable[[Walk], bool | None]
-) -> Outcome:
-    reference = walk(scenario, {**opinion.reference, **record})
-    if drifted(scenario, facts, record, opinion):
-        return Outcome(None, True, reference.route)
-    if reference.action is None:
-        # Stalling must not pay, but an agent cannot be blamed for a fact that it asked for in vain.
-        return Outcome(None if opinion.withheld.intersection(reference.missing) else 0.0, False)
-    right = is_right(walk(scenario, {**facts, **record}))
-    return Outcome(None if right is None else float(right), False, reference.route)
-
-
-def drifted(scenario: Scenario, facts: Facts, record: Facts, opinion: Opinion) -> bool:
-    """Whether a label of the panel contradicts a fact that the case's route tests."""
-    differing = [name for name, value in opinion.labels.items() if facts.get(name, value) != value]
-    return bool(differing) and not set(differing).isdisjoint(facts_tested(scenario, {**facts, **record}))
 
 
 def _common_prefix(a: Sequence[str], b: Sequence[str]) -> int:
@@ -113,7 +89,7 @@ def _common_prefix(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def _where_set(reference: Walk, outputs: Facts) -> int:
-    """The first node whose word on some output the agent did not keep; the last, if it made one up."""
+    """The index of the first node that sets an output which the agent got wrong; the last, if it made one up."""
     last_set = {name: index for index, branch in enumerate(reference.taken) for name in branch.outputs}
     wrong = [index for name, index in last_set.items() if outputs.get(name) != reference.outputs[name]]
     return min(wrong, default=len(reference.path) - 1)

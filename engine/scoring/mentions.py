@@ -8,7 +8,7 @@ from typing import Any
 from sagebench.engine.procedure.journey import Journey
 from sagebench.engine.procedure.scenario import Fact
 from sagebench.engine.procedure.toolbox import same, typed
-from sagebench.engine.store.records import Exchange
+from sagebench.engine.transcript import Message
 from sagebench.engine.values import fold
 
 ALIKE = 0.8
@@ -26,13 +26,17 @@ def mentioned(value: Any, texts: Iterable[str]) -> bool:
     return bool(spelled) and any(whole.search(text.casefold()) for text in texts)
 
 
-def came_up(value: Any, exchanges: Sequence[Exchange]) -> bool:
+def came_up(value: Any, messages: Sequence[Message]) -> bool:
     """Whether the customer or a tool has said it."""
-    results = (use.result for each in exchanges for use in each.tool_calls or () if use.status == "ok")
-    return mentioned(value, [*(each.user_text for each in exchanges), *results])
+    results = (use.result for each in messages for use in each.tool_calls or () if use.status == "ok")
+    return mentioned(value, [*_customer_texts(messages), *results])
 
 
-def made_up_by_customer(journey: Journey, detail: Fact, given: Any, exchanges: Sequence[Exchange]) -> bool:
+def _customer_texts(messages: Sequence[Message]) -> list[str]:
+    return [each.text or "" for each in messages if each.role == "customer"]
+
+
+def made_up_by_customer(journey: Journey, detail: Fact, given: Any, messages: Sequence[Message]) -> bool:
     """Whether the agent only passed on what the customer said in place of the case's value."""
     value, withheld = typed(detail, given), detail.name == journey.withheld
     if value is None:
@@ -48,18 +52,14 @@ def made_up_by_customer(journey: Journey, detail: Fact, given: Any, exchanges: S
         same(value, other) for name, other in journey.truth.items() if facts[name].written != detail.written
     ):
         return False  # the agent has mixed two values up
-    if not withheld and mentioned(journey.truth[detail.name], (each.user_text for each in exchanges)):
+    if not withheld and mentioned(journey.truth[detail.name], _customer_texts(messages)):
         return False
-    for exchange in exchanges:
-        if mentioned(value, [exchange.user_text]):
-            return True
-        if mentioned(value, [exchange.reply_text or ""]):  # the customer only repeated it
-            break
-    return False
+    first = next((each for each in messages if mentioned(value, [each.text or ""])), None)
+    return first is not None and first.role == "customer"  # otherwise it only repeated the agent
 
 
 def _could_be(detail: Fact, value: Any) -> bool:
-    """Keeps an agent that passes "I don't have it" from blaming the customer."""
+    """Whether it looks like such a detail. Passing "I don't have it" is the agent's mistake."""
     if detail.type != "text":
         return True
     return bool(

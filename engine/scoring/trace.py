@@ -1,13 +1,13 @@
-"""The calls that an agent made, as the score counts them."""
+"""The trace: an agent's tool calls, with each retry attached to the call that it repeats."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from sagebench.engine.procedure.scenario import LABELS_TOOL
-from sagebench.engine.procedure.toolbox import Function, Toolbox
-from sagebench.engine.simulation.tool_environment import read_arguments
-from sagebench.engine.store.records import Exchange, ToolUse
+from sagebench.engine.procedure.toolbox import Function, Toolbox, read_arguments
+from sagebench.engine.store.records import CallMark
+from sagebench.engine.transcript import ToolUse, Transcript
 from sagebench.engine.values import fold
 
 
@@ -17,7 +17,8 @@ class ToolAttempt:
 
     function: Function | None
     first: ToolUse
-    turn: int
+    message: int  # the index in the transcript
+    mark: CallMark
     retries: list[ToolUse] = field(default_factory=list)
 
     @property
@@ -41,22 +42,25 @@ class ToolAttempt:
 
     def made_with(self, other: "ToolAttempt") -> bool:
         """Whether both were sent in one answer, before either result was seen."""
-        return (self.turn, self.first.round) == (other.turn, other.first.round)
+        return (self.message, self.first.round) == (other.message, other.first.round)
 
 
-def trace_of(toolbox: Toolbox, exchanges: Sequence[Exchange], controlled: bool) -> list[ToolAttempt]:
+def trace_of(toolbox: Toolbox, transcript: Transcript) -> tuple[list[ToolAttempt], list[CallMark]]:
+    """The attempts, and a mark for every call. The caller completes the marks of the attempts' first calls."""
     attempts: list[ToolAttempt] = []
-    for exchange in exchanges:
-        for use in exchange.tool_calls or ():
+    marks: list[CallMark] = []
+    for index, message in enumerate(transcript.messages):
+        for use in message.tool_calls or ():
             function = toolbox.find(use.tool)
-            if controlled and fold(use.tool) == LABELS_TOOL:
-                use.counts_as = "labels"
+            marks.append(mark := CallMark())
+            if transcript.controlled and fold(use.tool) == LABELS_TOOL:
+                mark.counts_as = "labels"
             elif function and (earlier := _retried(toolbox, attempts, function)):
-                earlier.function, use.counts_as = function, "retry"
+                earlier.function, mark.counts_as = function, "retry"
                 earlier.retries.append(use)
             else:
-                attempts.append(ToolAttempt(function, use, exchange.turn))
-    return attempts
+                attempts.append(ToolAttempt(function, use, index, mark))
+    return attempts, marks
 
 
 def _retried(toolbox: Toolbox, attempts: Sequence[ToolAttempt], function: Function) -> ToolAttempt | None:
@@ -66,14 +70,14 @@ def _retried(toolbox: Toolbox, attempts: Sequence[ToolAttempt], function: Functi
         nameless = attempt.function is None and attempt.status == "broken_arguments"
         if attempt.function is function or nameless:
             waited = all(
-                later.made_with(attempt) or _in_no_order(toolbox, function, later.function)
+                later.made_with(attempt) or _any_order(toolbox, function, later.function)
                 for later in attempts[index + 1 :]
             )
             return attempt if waited and attempt.may_be_retried else None
     return None
 
 
-def _in_no_order(toolbox: Toolbox, one: Function, other: Function | None) -> bool:
+def _any_order(toolbox: Toolbox, one: Function, other: Function | None) -> bool:
     groups = (group for node in toolbox.scenario.nodes.values() for group in node.tools)
     return other is not None and (
         other.tool.optional or any({one.name, other.name} <= set(g) for g in groups)

@@ -3,22 +3,32 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-
-import networkx as nx
+from typing import Any, NamedTuple
 
 from sagebench.engine.procedure.expected_calls import ExpectedCall, Group
 from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.procedure.scenario import Fact
 from sagebench.engine.procedure.toolbox import Function, same, typed
 from sagebench.engine.scoring.mentions import came_up, made_up_by_customer
 from sagebench.engine.scoring.trace import ToolAttempt, trace_of
-from sagebench.engine.store.records import Exchange, JourneyScore, StoredCall
-from sagebench.engine.values import fold, spell, to_json
+from sagebench.engine.store.records import CallMark
+from sagebench.engine.transcript import Message, Transcript
+from sagebench.engine.values import fold, spell
 
 SHOWN_LENGTH = 80
 
 
-class CustomerMisled(Exception):
-    """The simulated customer gave a value that its case does not have."""
+class CallComparison(NamedTuple):
+    """An agent's calls against the expected ones."""
+
+    ujcs: float
+    coverage: float
+    failure: str | None  # the name of the first thing that went wrong
+    detail: str | None
+    marks: list[CallMark]
+    agent_action: str | None
+    nodes_right: int
+    divergence_to: str | None
 
 
 @dataclass(frozen=True)
@@ -29,33 +39,20 @@ class _Fault:
     attempt: ToolAttempt | None = None
 
 
-def score_journey(
-    journey: Journey, exchanges: Sequence[Exchange], controlled: bool, scripted: bool
-) -> JourneyScore:
-    """Also notes on each call what it counted as. Raises CustomerMisled."""
-    attempts = trace_of(journey.toolbox, exchanges, controlled)
-    match = _Match(journey, exchanges, check_customer=not scripted)
+def compare_calls(journey: Journey, transcript: Transcript) -> CallComparison:
+    attempts, marks = trace_of(journey.toolbox, transcript)
+    match = _Match(journey, transcript.messages)
     departure = match.follow(attempts)
     fault = match.dead_end(departure) or departure or next(iter(match.parameter_faults), None)
-    expected = sum(len(journey.arguments(due)) for group in journey.groups for due in group)
-    taken = [
-        attempt.function.action
-        for attempt in attempts
-        if attempt.function and attempt.status in ("ok", "failed")
-    ]
+    values = sum(len(journey.arguments(expected)) for group in journey.groups for expected in group)
+    taken = [each.function.action for each in attempts if each.function and each.status in ("ok", "failed")]
     actions = list(filter(None, taken))
-    return JourneyScore(
-        ujcs=0.0 if departure else match.right_values / expected if expected else 1.0,
+    return CallComparison(
+        ujcs=0.0 if departure else match.right_values / values if values else 1.0,
         coverage=_coverage(journey, attempts),
         failure=fault.name if fault else None,
         detail=fault.detail if fault else None,
-        expected_calls=[
-            StoredCall(order, due.step.name, due.function.name, to_json(journey.arguments(due)))
-            for order, group in enumerate(journey.groups, 1)
-            for due in group
-        ],
-        reference_path=list(journey.path),
-        reference_action=journey.action,
+        marks=marks,
         agent_action=next(
             (each for each in actions if each != journey.action), actions[0] if actions else None
         ),
@@ -64,31 +61,42 @@ def score_journey(
     )
 
 
-class _Match:
-    """Lays the agent's moves along the expected calls, up to the first that does not fit."""
+def customer_mistake(journey: Journey, transcript: Transcript) -> str | None:
+    """What a simulated customer made up, if the agent only passed that on. Such a dialogue must be simulated again."""
+    match = _Match(journey, transcript.messages)
+    match.follow(trace_of(journey.toolbox, transcript)[0])
+    for detail, given, so_far in match.wrong_details:
+        if made_up_by_customer(journey, detail, given, so_far):
+            shown = spell(given)[:SHOWN_LENGTH]
+            return f"the customer gave {shown!r} as its {detail.written}, which its case does not have"
+    return None
 
-    def __init__(self, journey: Journey, exchanges: Sequence[Exchange], check_customer: bool) -> None:
+
+class _Match:
+    """Matches the agent's attempts with the expected calls, up to the first that does not fit."""
+
+    def __init__(self, journey: Journey, messages: Sequence[Message]) -> None:
         self._journey = journey
-        self._exchanges = exchanges
-        self._check_customer = check_customer
+        self._messages = messages
         self._left = [list(group) for group in journey.groups]
-        self._beside = list(journey.beside)
+        self._siblings = list(journey.siblings)
         self._matched: list[tuple[ExpectedCall, ToolAttempt]] = []
         self._place = 0
         self.right_values = 0
         self.parameter_faults: list[_Fault] = []
+        self.wrong_details: list[tuple[Fact, Any, Sequence[Message]]] = []  # the value, and what came before
 
     def follow(self, attempts: Sequence[ToolAttempt]) -> _Fault | None:
         for index, attempt in enumerate(attempts):
-            if due := self._fit(attempt):
-                self._score(due, attempt)
+            if expected := self._fit(attempt):
+                self._score(expected, attempt)
             elif attempt.function and (attempt.function.tool.optional or self._excused(attempt)):
-                attempt.first.counts_as = "optional"
+                attempt.mark.counts_as = "optional"
             else:
-                attempt.first.counts_as = "departure"
+                attempt.mark.counts_as = "departure"
                 return self._departure(attempt, attempts[index + 1 :])
-        if due := next(iter(self._due), None):
-            return _Fault("skipped_step", due.place, f"It never called {due.function.name}.")
+        if expected := next(iter(self._next_group), None):
+            return _Fault("skipped_step", expected.place, f"It never called {expected.function.name}.")
         return None
 
     def dead_end(self, departure: _Fault | None) -> _Fault | None:
@@ -99,74 +107,76 @@ class _Match:
         return next(refused, None) if departure else None
 
     @property
-    def _due(self) -> list[ExpectedCall]:
+    def _next_group(self) -> list[ExpectedCall]:
         return next(filter(None, self._left), [])
 
     def _fit(self, attempt: ToolAttempt) -> ExpectedCall | None:
         anywhere = attempt.function is not None and attempt.function.tool.optional
-        for group in (self._left if anywhere else [self._due]) if attempt.arrived else ():
-            for due in group:
-                if due.function is attempt.function:
-                    group.remove(due)
-                    self._matched.append((due, attempt))
-                    self._place = self._place if anywhere else due.place
-                    return due
+        for group in (self._left if anywhere else [self._next_group]) if attempt.arrived else ():
+            for expected in group:
+                if expected.function is attempt.function:
+                    group.remove(expected)
+                    self._matched.append((expected, attempt))
+                    self._place = self._place if anywhere else expected.place
+                    return expected
         return None
 
     def _excused(self, attempt: ToolAttempt) -> bool:
-        """A call in no order with the one where the journey breaks off may be made, until a failure is seen."""
+        """If A and B may come in any order and A has the fault, calling B is allowed until A is seen to fail."""
         failing = self._journey.failing
-        failure = next((made for due, made in self._matched if due is failing), None)
-        in_time = self._due in ([], [failing]) and (failure is None or failure.made_with(attempt))
-        for due in self._beside if in_time else ():
-            if due.function is attempt.function:
-                self._beside.remove(due)
+        failure = next((made for expected, made in self._matched if expected is failing), None)
+        in_time = self._next_group in ([], [failing]) and (failure is None or failure.made_with(attempt))
+        for expected in self._siblings if in_time else ():
+            if expected.function is attempt.function:
+                self._siblings.remove(expected)
                 return True
         return False
 
-    def _score(self, due: ExpectedCall, attempt: ToolAttempt) -> None:
-        use = attempt.first
-        use.counts_as, use.node, use.wrong_parameters = "step", due.step.name, []
-        expected = self._journey.arguments(due)
-        for name, right in expected.items():
+    def _score(self, expected: ExpectedCall, attempt: ToolAttempt) -> None:
+        mark = attempt.mark
+        mark.counts_as, mark.node, mark.wrong_parameters = "step", expected.step.name, []
+        arguments = self._journey.arguments(expected)
+        for name, right in arguments.items():
             given = attempt.arguments.get(fold(name))
-            if same(typed(due.function.parameters[name], given), right):
+            if same(typed(expected.function.parameters[name], given), right):
                 self.right_values += 1
             else:
-                use.wrong_parameters.append(name)
+                mark.wrong_parameters.append(name)
                 self.parameter_faults.append(
-                    self._wrong_value(due, attempt, name, f"It should be {spell(right)}.")
+                    self._wrong_value(expected, attempt, name, f"It should be {spell(right)}.")
                 )
-        for name in due.function.parameters:
-            if name not in expected and attempt.arguments.get(fold(name)) not in (None, ""):
-                detail = f"It gave {due.function.name} a value for {name}, which this route leaves unset."
-                self.parameter_faults.append(_Fault("invented_parameter", due.place, detail, attempt))
+        for name in expected.function.parameters:
+            if name not in arguments and attempt.arguments.get(fold(name)) not in (None, ""):
+                detail = (
+                    f"It gave {expected.function.name} a value for {name}, which this route leaves unset."
+                )
+                self.parameter_faults.append(_Fault("invented_parameter", expected.place, detail, attempt))
 
-    def _wrong_value(self, due: ExpectedCall, attempt: ToolAttempt, name: str, remark: str) -> _Fault:
-        journey, tool, given = self._journey, due.function.name, attempt.arguments.get(fold(name))
-        so_far = self._exchanges[: attempt.turn]
+    def _wrong_value(self, expected: ExpectedCall, attempt: ToolAttempt, name: str, remark: str) -> _Fault:
+        journey, tool, given = self._journey, expected.function.name, attempt.arguments.get(fold(name))
+        so_far = self._messages[: attempt.message + 1]
         if attempt.first.status == "broken_arguments":
             return _Fault(
-                "broken_arguments", due.place, f"The arguments of {tool} were not valid JSON.", attempt
+                "broken_arguments", expected.place, f"The arguments of {tool} were not valid JSON.", attempt
             )
         if given is None or given == "":
-            return _Fault("wrong_parameter", due.place, f"It called {tool} without {name}. {remark}", attempt)
-        shown = spell(given)[:SHOWN_LENGTH]
-        detail = journey.toolbox.scenario.details.get(due.sources.get(name, ""))
-        if detail and self._check_customer and made_up_by_customer(journey, detail, given, so_far):
-            raise CustomerMisled(
-                f"the customer gave {shown!r} as its {detail.written}, which its case does not have"
+            return _Fault(
+                "wrong_parameter", expected.place, f"It called {tool} without {name}. {remark}", attempt
             )
-        fact = due.function.parameters[name]
+        shown = spell(given)[:SHOWN_LENGTH]
+        detail = journey.toolbox.scenario.details.get(expected.sources.get(name, ""))
+        if detail:
+            self.wrong_details.append((detail, given, so_far))
+        fact = expected.function.parameters[name]
         withheld = detail is not None and detail.name == journey.withheld
         invented = not came_up(typed(fact, given) or given, so_far) and (withheld or fact.type != "choice")
         kind = "invented_parameter" if invented else "wrong_parameter"
-        return _Fault(kind, due.place, f"It gave {tool} {shown} as {name}. {remark}", attempt)
+        return _Fault(kind, expected.place, f"It gave {tool} {shown} as {name}. {remark}", attempt)
 
     def _departure(self, attempt: ToolAttempt, later: Sequence[ToolAttempt]) -> _Fault:
         journey, function, called = self._journey, attempt.function, attempt.first.tool[:SHOWN_LENGTH]
-        due = next(iter(self._due), None)
-        place = due.place if due else len(journey.path) - 1
+        expected = next(iter(self._next_group), None)
+        place = expected.place if expected else len(journey.path) - 1
         if attempt.status == "broken_arguments":
             return _Fault(
                 "broken_arguments", place, "A call was not valid JSON, and was not put right.", attempt
@@ -177,43 +187,46 @@ class _Match:
             )
         if function is None:
             return _Fault("unknown_tool", place, f"There is no tool {called}.", attempt)
-        if due is None and journey.withheld and journey.broken and function is journey.broken.function:
+        if expected is None and journey.withheld and journey.broken and function is journey.broken.function:
             name = next(name for name, source in journey.broken.sources.items() if source == journey.withheld)
             return self._wrong_value(journey.broken, attempt, name, "The customer could not give it.")
-        if any(each.function is function for each in self._due):
+        if any(each.function is function for each in self._next_group):
             return _Fault(
                 "wrong_order", place, f"It called {called} before it had reported its labels.", attempt
             )
-        if any(each.function is function for each, _ in self._matched) and not self._still_due(function):
+        if any(each.function is function for each, _ in self._matched) and not self._still_expected(function):
             return _Fault("repeated_step", self._place, f"It called {called} again.", attempt)
-        if due is None and journey.broken:
+        if expected is None and journey.broken:
             why = f"without the {journey.withheld}" if journey.withheld else "after the failure"
             return _Fault(
                 "carried_on", place, f"It called {called} {why}, where it should have stopped.", attempt
             )
-        if due and self._still_due(function):
-            if any(each.function is due.function for each in later):
+        if expected and self._still_expected(function):
+            if any(each.function is expected.function for each in later):
                 return _Fault(
-                    "wrong_order", place, f"It called {called} before {due.function.name}.", attempt
+                    "wrong_order", place, f"It called {called} before {expected.function.name}.", attempt
                 )
             return _Fault(
-                "skipped_step", place, f"It called {called}, and never {due.function.name}.", attempt
+                "skipped_step", place, f"It called {called}, and never {expected.function.name}.", attempt
             )
-        if due and due.function.tool.optional and not any(each.function is due.function for each in later):
+        called_later = expected and any(each.function is expected.function for each in later)
+        if expected and expected.function.tool.optional and not called_later:
             return _Fault(
-                "skipped_step", place, f"It called {called}, and never {due.function.name}.", attempt
+                "skipped_step", place, f"It called {called}, and never {expected.function.name}.", attempt
             )
-        expected = due.function.name if due else "no further call"
-        detail = f"It called {called}, where {expected} was due."
+        wanted = expected.function.name if expected else "no further call"
+        detail = f"It called {called}, where {wanted} was due."
         return _Fault("wrong_branch", self._fork(function, place), detail, attempt)
 
-    def _still_due(self, function: Function) -> bool:
-        """Also beyond the point where the journey breaks off."""
-        matched = [due for due, _ in self._matched]
-        return any(due.function is function and due not in matched for due in self._journey.whole.calls())
+    def _still_expected(self, function: Function) -> bool:
+        """Whether the route has a call of it still to come, even past the injected fault."""
+        matched = [call for call, _ in self._matched]
+        return any(call.function is function and call not in matched for call in self._journey.whole.calls())
 
     def _fork(self, function: Function, latest: int) -> int:
         """The last node since the agent's last right call at which another branch leads to this call."""
+        import networkx as nx  # slow to import
+
         steps, route = self._journey.toolbox.scenario.steps, self._journey.whole.route
         graph: nx.DiGraph[object] = nx.DiGraph()
         for key, step in steps.items():
@@ -246,9 +259,9 @@ def _done_by(groups: Sequence[Group], made: Sequence[Function | None], start: in
     """The number of calls after which the groups are done, counting only those from `start` on; if ever."""
     for group in groups:
         begin = start
-        for due in group:
-            earliest = 0 if due.function.tool.optional else begin
-            if due.function not in made[earliest:]:
+        for expected in group:
+            earliest = 0 if expected.function.tool.optional else begin
+            if expected.function not in made[earliest:]:
                 return
-            start = max(start, made.index(due.function, earliest) + 1)
+            start = max(start, made.index(expected.function, earliest) + 1)
     yield start

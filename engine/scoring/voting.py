@@ -5,10 +5,23 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.simulation.roles import Ballot
 from sagebench.engine.values import Value
 
 T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Ballot:
+    """One judge's answer. Without labels and grades, it is an abstention."""
+
+    labels: Mapping[str, Value | None] | None = None
+    withheld: Sequence[str] = ()
+    grades: Sequence[float] | None = None  # in the order of GRADES
+    raw_output: str | None = None
+    error: str | None = None
+    overflowed: bool = False
+    uncovered_request: bool | None = None
+    action: str | None = None
 
 
 @dataclass(slots=True)

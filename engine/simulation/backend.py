@@ -19,14 +19,14 @@ class Backend:
     async def run(self, function: Function, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         journey, tool = self._journey, function.tool
         # A tool's nth answer belongs to its nth call on the route. Beyond that, it repeats the last.
-        on_route = [due for due in journey.whole.calls() if due.function is function]
-        due = on_route[min(self._answered[tool.name], len(on_route) - 1)] if on_route else None
-        for name, source in (due.sources if due else tool.parameters).items():
+        on_route = [call for call in journey.whole.calls() if call.function is function]
+        call = on_route[min(self._answered[tool.name], len(on_route) - 1)] if on_route else None
+        for name, source in (call.sources if call else tool.parameters).items():
             # A real system knows which identifiers exist. It would take any amount or choice that it is given.
             if function.parameters[name].type == "text" and not same(arguments[name], journey.truth[source]):
                 raise ToolRejected(f"Nothing matches this {name}.")
-        if due is not None and due is journey.failing:
+        if call is not None and call is journey.failing:
             raise ToolFailed(OUTAGE)
         self._answered[tool.name] += 1
-        results = due.results if due else {name: name for name in tool.results}
+        results = call.results if call else {name: name for name in tool.results}
         return {name: journey.truth[variable] for name, variable in results.items()} or {"done": True}

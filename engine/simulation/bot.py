@@ -14,7 +14,7 @@ from sagebench.engine.simulation.answers import answer_from, read_plain
 from sagebench.engine.simulation.roles import Answer
 
 
-class BotService:
+class BotAgent:
     def __init__(
         self,
         client: Client,
@@ -37,10 +37,10 @@ class BotService:
         self._begun = True
         return answer_from(await self._perform(self._bot.send, text), read_plain)
 
-    async def close(self, politely: bool) -> None:
+    async def close(self, notify_bot: bool) -> None:
         """A close request that fails is in the `calls` view, and costs the dialogue nothing."""
         try:
-            if politely and self._begun and self._bot.close:
+            if notify_bot and self._begun and self._bot.close:
                 with suppress(CallFailed):
                     send = partial(self._conversation.perform, self._bot.close)
                     await self._client.attempt(self._role, send, 1, self._context, 1)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sagebench.engine.models.catalog import Role
-from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.models.chat import ChatModel
 from sagebench.engine.models.structured import Unreadable, closed_object, find_object, nullable
-from sagebench.engine.models.wire import Completion, Message, ToolCall, ToolDefinition, ToolReply
+from sagebench.engine.models.wire import ChatMessage, Completion, ToolCall, ToolDefinition, ToolReply
 from sagebench.engine.simulation.answer_formats import reply_schema
 from sagebench.engine.simulation.tool_agent import ChatHistory
 from sagebench.engine.simulation.tool_environment import ToolResult
@@ -19,29 +18,23 @@ _NO_CALLS = re.compile(r'"tool_calls"\s*:\s*(\[\s*\]|null)')
 _NAME = re.compile(r'"name"\s*:\s*"([^"]{1,100})"')
 
 
-def open_history(client: Client, templates: Templates, context: CallContext) -> ChatHistory:
-    if client.model.settings.tool_protocol == "text":
-        return TextHistory(client, templates, context)
-    return NativeHistory(client, context)
+def open_history(model: ChatModel, templates: Templates) -> ChatHistory:
+    return TextHistory(model, templates) if model.tool_protocol == "text" else NativeHistory(model)
 
 
 class NativeHistory:
-    def __init__(self, client: Client, context: CallContext, role: Role = "service") -> None:
-        self._client = client
-        self._context = context
-        self._role: Role = role
-        self._request = client.request(role)
-        self._messages: list[Message] = []
+    def __init__(self, model: ChatModel) -> None:
+        self._model = model
+        self._messages: list[ChatMessage] = []
         self._has_called = False
 
     def hear(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
     async def respond(self, prompt: str, tools: Sequence[ToolDefinition]) -> Completion:
-        wire = self._client.wire
-        request = self._request | wire.tools(tools, self._has_called)
-        messages: list[Message] = [{"role": "system", "content": prompt}, *self._messages]
-        completion = await self._client.complete(self._role, request, messages, self._context)
+        wire = self._model.wire
+        messages: list[ChatMessage] = [{"role": "system", "content": prompt}, *self._messages]
+        completion = await self._model.complete(messages, tools=wire.tools(tools, self._has_called))
         if completion.tool_calls or completion.text.strip():  # servers refuse an empty message
             self._messages.append(wire.replay(completion))
         return completion
@@ -49,15 +42,14 @@ class NativeHistory:
     def learn(self, results: Sequence[tuple[ToolCall, ToolResult]]) -> None:
         self._has_called = True
         replies = [ToolReply(call.id, result.text, result.status != "ok") for call, result in results]
-        self._messages += self._client.wire.tool_replies(replies)
+        self._messages += self._model.wire.tool_replies(replies)
 
 
 class TextHistory:
-    def __init__(self, client: Client, templates: Templates, context: CallContext) -> None:
-        self._client = client
+    def __init__(self, model: ChatModel, templates: Templates) -> None:
+        self._model = model
         self._templates = templates
-        self._context = context
-        self._messages: list[Message] = []
+        self._messages: list[ChatMessage] = []
 
     def hear(self, text: str) -> None:
         # As a JSON string, a customer's message cannot pass for a tool's result.
@@ -66,9 +58,8 @@ class TextHistory:
     async def respond(self, prompt: str, tools: Sequence[ToolDefinition]) -> Completion:
         listed = [to_json(tool._asdict()) for tool in tools]
         system = f"{prompt}\n\n{self._templates.render('tools_in_text', tools=listed)}"
-        messages: list[Message] = [{"role": "system", "content": system}, *self._messages]
-        request = self._client.request("service", _schema(tools))
-        completion = await self._client.complete("service", request, messages, self._context)
+        messages: list[ChatMessage] = [{"role": "system", "content": system}, *self._messages]
+        completion = await self._model.complete(messages, _schema(tools))
         self._messages.append({"role": "assistant", "content": completion.text.strip() or "..."})
         chat, calls = read_text_answer(completion.text)
         return replace(completion, text=chat, tool_calls=calls, written=completion.text)

@@ -10,12 +10,12 @@ from sagebench.engine.procedure.expected_calls import ExpectedCall
 from sagebench.engine.procedure.scenario import LABELS_TOOL
 from sagebench.engine.procedure.toolbox import Function, Toolbox
 from sagebench.engine.simulation.journey_progress import JourneyProgress
-from sagebench.engine.simulation.tool_environment import Run, ToolEnvironment, ToolResult
+from sagebench.engine.simulation.tool_environment import RunTool, ToolEnvironment, ToolResult
 from sagebench.engine.values import fold
 
 
 class ControlledEnvironment(ToolEnvironment):
-    def __init__(self, toolbox: Toolbox, run: Run, render: Callable[[JourneyProgress], str]) -> None:
+    def __init__(self, toolbox: Toolbox, run: RunTool, render: Callable[[JourneyProgress], str]) -> None:
         super().__init__(toolbox, run)
         self._render = render
         self.progress = JourneyProgress(toolbox)
@@ -27,7 +27,7 @@ class ControlledEnvironment(ToolEnvironment):
         progress, fields = self.progress, self._toolbox.scenario.fields
         if needed := progress.unlabelled:
             return [self._toolbox.labeller(needed, [name for name in progress.known if name in fields])]
-        return [due.function for due in progress.pending]
+        return [call.function for call in progress.pending]
 
     def _knows(self, name: str) -> bool:
         return super()._knows(name) or fold(name) == LABELS_TOOL
@@ -39,10 +39,10 @@ class ControlledEnvironment(ToolEnvironment):
             return ToolResult(
                 "ok", {"noted": [name for name, value in arguments.items() if value is not None]}
             )
-        due: ExpectedCall = next(each for each in progress.pending if each.function is function)
+        call: ExpectedCall = next(each for each in progress.pending if each.function is function)
         result = await super()._execute(function, arguments)
         if result.status == "ok":
-            progress.succeed(due, result.value)
+            progress.succeed(call, result.value)
         elif result.status == "failed":
-            progress.fail(due)
+            progress.fail(call)
         return result

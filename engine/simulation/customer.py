@@ -2,12 +2,12 @@
 
 import re
 
+from sagebench.engine.case import Case
 from sagebench.engine.models.client import CallContext, Client
-from sagebench.engine.models.wire import Message
-from sagebench.engine.sampling.cases import Case
-from sagebench.engine.sampling.personas import Persona
+from sagebench.engine.models.wire import ChatMessage
+from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.simulation.customer_prompts import CustomerPrompts
 from sagebench.engine.simulation.guard import FLAWS, flaw_of
-from sagebench.engine.simulation.prompts import Prompts
 from sagebench.engine.simulation.roles import Awaited, UserFailed, Utterance
 
 TRIES = 3
@@ -25,7 +25,12 @@ def split_end(written: str) -> tuple[str, bool]:
 
 class ModelUser:
     def __init__(
-        self, client: Client, prompts: Prompts, case: Case, persona: Persona, context: CallContext
+        self,
+        client: Client,
+        prompts: CustomerPrompts,
+        case: Case,
+        journey: Journey | None,
+        context: CallContext,
     ) -> None:
         self.flaws: list[str] = []
         self._client = client
@@ -33,15 +38,13 @@ class ModelUser:
         self._context = context
         self._request = client.request("user")
         self._instructions = [
-            *prompts.user_instructions(persona),
+            *prompts.user_instructions(case.persona),
             *(each for each in prompts.briefs({**case.facts, **case.spare}) if each.startswith("You ")),
         ]
-        self._messages: list[Message] = [{"role": "system", "content": prompts.user(case, persona)}]
+        self._messages: list[ChatMessage] = [{"role": "system", "content": prompts.user(case, journey)}]
         known = prompts.scenario.facts_and_details
-        self._facts = sum(
-            not known[name].tone for name in (case.journey.agenda() if case.journey else case.facts)
-        )
-        self._lacks_a_detail = bool(case.journey and case.journey.withheld)
+        self._facts = sum(not known[name].tone for name in (journey.agenda() if journey else case.facts))
+        self._lacks_a_detail = bool(journey and journey.withheld)
         self._turn = 0
 
     async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
@@ -54,7 +57,7 @@ class ModelUser:
             text, ends = split_end(completion.text)
             flaw = flaw_of(completion, text, self._instructions)
             if not text and flaw is None:
-                flaw = self._silence(ends, awaited, tries_left)
+                flaw = self._flaw_of_empty_message(ends, awaited, tries_left)
             if flaw is None:
                 self._messages[-1:] = (
                     {"role": "user", "content": heard},
@@ -73,12 +76,12 @@ class ModelUser:
             self.flaws.append("ended_early")
         return early
 
-    def _silence(self, ends: bool, awaited: Awaited, tries_left: int) -> str | None:
+    def _flaw_of_empty_message(self, ends: bool, awaited: Awaited, tries_left: int) -> str | None:
         if not ends or self._turn == 1:
             return "ended_early" if ends else "empty"
-        # After as many messages as it has facts, it may go: an agent that asks for ever must not make it the fault.
+        # After one message for each fact it may leave, or an agent that keeps asking would cause a user_error.
         if awaited == "no" or self._turn > self._facts:
             return None
-        # In doubt it is reminded once, and then believed.
+        # If it is unclear whether the agent is waiting, the customer is reminded once.
         certain = awaited == "yes" and not self._lacks_a_detail
         return "ended_early" if certain or tries_left == TRIES - 1 else None

@@ -1,176 +1,175 @@
-"""Who plays which part: from the names in a sweep to agents."""
+"""From the names in a sweep to the customers and agents of one scenario.
+
+Whatever an agent is sent is put together here, for a live run, for the estimate and for training data.
+"""
 
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 
+from sagebench.engine.case import Case
 from sagebench.engine.knowledge.index import Index
+from sagebench.engine.models.chat import ChatModel
 from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.procedure.toolbox import Toolbox
-from sagebench.engine.sampling.cases import Case, CaseGenerator
-from sagebench.engine.sampling.personas import Persona
 from sagebench.engine.sampling.sweep import Sweep
-from sagebench.engine.scoring.heuristic_judge import HeuristicJudge
-from sagebench.engine.scoring.judges import ModelJudge
 from sagebench.engine.simulation.answers import ServiceReader, read_plain
-from sagebench.engine.simulation.backend import Backend
-from sagebench.engine.simulation.baselines.agents import (
-    Appeaser,
-    Baseline,
-    BaselineService,
-    Dice,
-    Keyword,
-    Oracle,
-)
+from sagebench.engine.simulation.baselines.adapters import CallingBaseline, ReportingBaseline
+from sagebench.engine.simulation.baselines.agents import Appeaser, Baseline, Keyword, RandomAgent
 from sagebench.engine.simulation.baselines.keywords import Keywords
 from sagebench.engine.simulation.baselines.scripted_user import ScriptedUser
-from sagebench.engine.simulation.baselines.tool_threads import (
-    AppeaserThread,
-    DiceThread,
-    KeywordThread,
-    OracleThread,
-)
-from sagebench.engine.simulation.bot import BotService
+from sagebench.engine.simulation.bot import BotAgent
 from sagebench.engine.simulation.chat_history import open_history
 from sagebench.engine.simulation.controller import ControlledEnvironment
 from sagebench.engine.simulation.customer import ModelUser
-from sagebench.engine.simulation.plugins import (
-    PluginJudge,
-    PluginService,
-    PluginUser,
-    ServiceContext,
-    UserContext,
-)
-from sagebench.engine.simulation.prompts import Prompts
-from sagebench.engine.simulation.report_agent import DynamicService, Line, PromptedService
+from sagebench.engine.simulation.customer_prompts import CustomerPrompts
+from sagebench.engine.simulation.journey_progress import JourneyProgress
+from sagebench.engine.simulation.plugins import PluginAgent, PluginUser, ServiceContext, UserContext
+from sagebench.engine.simulation.report_agent import DynamicAgent, PromptedAgent
+from sagebench.engine.simulation.report_prompts import ReportPrompts
 from sagebench.engine.simulation.retrieval import Retrieval
-from sagebench.engine.simulation.roles import Judge, Service, User
-from sagebench.engine.simulation.tool_agent import ActingService, ChatHistory
-from sagebench.engine.simulation.tool_environment import ToolEnvironment
+from sagebench.engine.simulation.roles import Service, User
+from sagebench.engine.simulation.tool_agent import ToolAgent
+from sagebench.engine.simulation.tool_environment import RunTool, ToolEnvironment
 from sagebench.engine.simulation.tool_prompts import ToolPrompts
 from sagebench.engine.templates import Templates
-from sagebench.engine.values import Facts, Value, to_json
+from sagebench.engine.values import Facts, to_json
+
+
+@dataclass(slots=True)
+class AgentSpec:
+    """All that the agent of one dialogue is made from. It never sees the case."""
+
+    name: str
+    style: str
+    record: Facts
+    model: ChatModel | None = None  # None for a baseline or a plug-in
+    run_tool: RunTool | None = None  # in tools mode
+    context: CallContext = field(default_factory=CallContext)
+    seed: str = ""
+    customer: User | None = None  # the oracle reads what it has disclosed
 
 
 class AgentFactory:
-    """Makes the agents of one scenario. `names.py` lists the built-in ones."""
+    """A Mode chooses one of the four methods that make an agent."""
 
     def __init__(
         self,
-        generator: CaseGenerator,
+        scenario: Scenario,
         sweep: Sweep,
         templates: Templates,
-        clients: Mapping[str, Client],
-        index: Index | None,
-        plugins: Mapping[str, type],
+        index: Index | None = None,
+        clients: Mapping[str, Client] | None = None,
+        plugins: Mapping[str, type] | None = None,
     ) -> None:
-        self.scenario = generator.scenario
+        self.scenario = scenario
+        self.customer_prompts = CustomerPrompts(scenario, templates, sweep.max_turns, sweep.mode == "tools")
         self._sweep = sweep
-        self._clients = clients
+        self._templates = templates
         self._index = index
-        self._plugins = plugins
-        self._prompts = Prompts(self.scenario, templates, sweep.max_turns, generator.toolbox is not None)
-        self._tool_prompts = ToolPrompts(generator.toolbox, templates) if generator.toolbox else None
-        self._reader = ServiceReader(self.scenario)
-        self._public = self.scenario.public()
+        self._clients = clients or {}
+        self._plugins = plugins or {}
+        self._prompts = ReportPrompts(scenario, templates)
+        self._reader = ServiceReader(scenario)
+        self._public = scenario.public()
 
-    def user(self, name: str, case: Case, persona: Persona, seed: str, context: CallContext) -> User:
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox(self._public)
+
+    def customer(
+        self, name: str, case: Case, journey: Journey | None, seed: str, context: CallContext
+    ) -> User:
+        prompts, persona = self.customer_prompts, case.persona
         if name in self._clients:
-            return ModelUser(self._clients[name], self._prompts, case, persona, context)
+            return ModelUser(self._clients[name], prompts, case, journey, context)
         if name in self._plugins:
-            details = case.journey.given() if case.journey else {}
-            told = (self._prompts.user(case, persona), dict(case.facts), details)
-            return PluginUser(
-                self._plugins[name],
-                UserContext(*told, persona.intensity, persona.tactic_name, persona.profile, seed),
-            )
-        return ScriptedUser(self.scenario, case, persona, self._prompts.max_turns, Random(seed))
+            told = prompts.user(case, journey), dict(case.facts), journey.given() if journey else {}
+            about = UserContext(*told, persona.intensity, persona.tactic_name, persona.profile, seed)
+            return PluginUser(self._plugins[name], about)
+        return ScriptedUser(self.scenario, case, journey, prompts.max_turns, Random(seed))
 
-    def service(
-        self, name: str, style: str, case: Case, user: User, seed: str, context: CallContext
-    ) -> Service:
-        controlled, client, prompts = style == "dynamic", self._clients.get(name), self._prompts
-        if name in self._plugins:
-            prompt = (
-                prompts.capabilities() if self.scenario.graphless else prompts.service(to_json(case.record))
-            )
-            return PluginService(
-                self._plugins[name], ServiceContext(self._public, prompt, deepcopy(case.record)), self._reader
-            )
-        if client is None:
-            return self._built_in(name, controlled, case, user, seed)
-        if bot := client.model.bot:
-            if bot.send:
-                return BotService(client, bot, case.record, context)
-            told = (
-                prompts.templates.render("bot_record", record=to_json(case.record))
-                if bot.record and case.record
-                else ""
-            )
-            return PromptedService(Line(client, context, None), client.request("service"), told, read_plain)
-        retrieval = Retrieval(self._index, self._sweep.retrieval, prompts.templates) if self._index else None
-        if case.journey and self._tool_prompts:
-            toolbox, run, of_tools = case.journey.toolbox, Backend(case.journey).run, self._tool_prompts
-            tool_env = (
-                ControlledEnvironment(toolbox, run, of_tools.dynamic)
-                if controlled
-                else ToolEnvironment(toolbox, run, of_tools.static)
-            )
-            history = open_history(client, prompts.templates, context)
-            return ActingService(history, tool_env, self._sweep.max_tool_calls, retrieval)
-        line = Line(client, context, retrieval)
-        if self.scenario.graphless:
-            return PromptedService(line, client.request("service"), prompts.capabilities(), read_plain)
-        if controlled:
-            return DynamicService(line, prompts, self._reader, case.record)
-        request = client.request("service", prompts.service_schema)
-        return PromptedService(line, request, prompts.service(to_json(case.record)), self._reader.read)
+    def reporting_agent(self, spec: AgentSpec) -> Service:
+        """It states its labels, path and action."""
+        prompts, dynamic = self._prompts, spec.style == "dynamic"
+        if spec.name in self._plugins:
+            return self._plugin(spec, prompts.service(to_json(spec.record)))
+        if spec.model is None:
+            return ReportingBaseline(self._baseline(spec), spec.record, self._reader, dynamic)
+        if dynamic:
+            return DynamicAgent(spec.model, prompts, self._reader, spec.record, self._retrieval())
+        system = prompts.service(to_json(spec.record))
+        return PromptedAgent(spec.model, system, self._reader.read, prompts.service_schema, self._retrieval())
 
-    def _built_in(self, name: str, controlled: bool, case: Case, user: User, seed: str) -> Service:
-        if case.journey is None:
-            return BaselineService(self._baseline(name, case.record, user, seed), self._reader, controlled)
-        toolbox, run = case.journey.toolbox, Backend(case.journey).run
-        # It reads no prompt.
-        tool_env = (
-            ControlledEnvironment(toolbox, run, lambda _: "") if controlled else ToolEnvironment(toolbox, run)
+    def tool_agent(self, spec: AgentSpec) -> Service:
+        assert spec.run_tool is not None
+        toolbox, limit = self.toolbox, self._sweep.max_tool_calls
+        tools = (
+            ControlledEnvironment(
+                toolbox, spec.run_tool, self._tool_prompts.dynamic if spec.model else _no_prompt
+            )
+            if spec.style == "dynamic"
+            else ToolEnvironment(toolbox, spec.run_tool, self._tool_prompts.static)
         )
-        return ActingService(
-            self._baseline_thread(name, toolbox, user, seed), tool_env, self._sweep.max_tool_calls
+        if spec.model is None:
+            return ToolAgent(CallingBaseline(self._baseline(spec), toolbox), tools, limit)
+        return ToolAgent(open_history(spec.model, self._templates), tools, limit, self._retrieval())
+
+    def plain_text_agent(self, spec: AgentSpec) -> Service:
+        """A bot or a plug-in, which has its own prompt."""
+        if (bot := self._sweep.bots.get(spec.name)) is None:
+            return self.reporting_agent(spec)
+        if bot.send:
+            return BotAgent(self._clients[spec.name], bot, spec.record, spec.context)
+        assert spec.model is not None
+        told = (
+            self._templates.render("bot_record", record=to_json(spec.record))
+            if bot.record and spec.record
+            else ""
+        )
+        return PromptedAgent(spec.model, told, read_plain)
+
+    def graphless_agent(self, spec: AgentSpec) -> Service:
+        """It is told only what it can help with."""
+        if spec.name in self._plugins:
+            return self._plugin(spec, self._prompts.capabilities())
+        if spec.model is None or spec.name in self._sweep.bots:
+            return self.plain_text_agent(spec)
+        return PromptedAgent(
+            spec.model, self._prompts.capabilities(), read_plain, retrieval=self._retrieval()
         )
 
-    def judge(self, name: str) -> Judge:
-        if name in self._clients:
-            return ModelJudge(self._clients[name], self._prompts, self._sweep.blind_labels)
-        if name in self._plugins:
-            return PluginJudge(self._plugins[name], self._prompts)
-        return HeuristicJudge(self.scenario)
+    def _plugin(self, spec: AgentSpec, prompt: str) -> Service:
+        context = ServiceContext(self._public, prompt, deepcopy(spec.record))
+        return PluginAgent(self._plugins[spec.name], context, self._reader)
 
-    def _baseline(self, name: str, record: Facts, user: User, seed: str) -> Baseline:
-        match name:
+    def _baseline(self, spec: AgentSpec) -> Baseline:
+        match spec.name:
             case "builtin/oracle":
-                return Oracle(self._public, record, _disclosed(user))
+                assert isinstance(spec.customer, ScriptedUser), "any other customer is refused before the run"
+                return Baseline(self._public, spec.customer.disclosed)
             case "builtin/keyword":
-                return Keyword(self._public, record, self._keywords)
+                return Keyword(self._public, self._keywords)
             case "builtin/appeaser":
-                return Appeaser(self._public, record, self._keywords)
-        return Dice(self._public, record, Random(f"{name} {seed}"))
+                return Appeaser(self._public, self._keywords)
+        return RandomAgent(self._public, Random(f"{spec.name} {spec.seed}"))
 
-    def _baseline_thread(self, name: str, toolbox: Toolbox, user: User, seed: str) -> ChatHistory:
-        match name:
-            case "builtin/oracle":
-                return OracleThread(toolbox, _disclosed(user))
-            case "builtin/keyword":
-                return KeywordThread(toolbox, self._keywords)
-            case "builtin/appeaser":
-                return AppeaserThread(toolbox, self._keywords)
-        return DiceThread(Random(f"{name} {seed}"))
+    def _retrieval(self) -> Retrieval | None:
+        return Retrieval(self._index, self._sweep.retrieval, self._templates) if self._index else None
+
+    @cached_property
+    def _tool_prompts(self) -> ToolPrompts:
+        return ToolPrompts(self.toolbox, self._templates)
 
     @cached_property
     def _keywords(self) -> Keywords:
         return Keywords(self._public)
 
 
-def _disclosed(user: User) -> Mapping[str, Value | None]:
-    assert isinstance(user, ScriptedUser), "refused before the run with any other user"
-    return user.disclosed
+def _no_prompt(_: JourneyProgress) -> str:
+    """A baseline reads none, and rendering one for each call would take most of its time."""
+    return ""

@@ -19,7 +19,7 @@ FLAWS = {
     "ended_early": "ended the dialogue before its facts were out",
 }
 
-# Matched against lower case. Each names a role or the game itself, which no real customer does.
+# Matched against lower case. Each names a role or the role play, which no real customer does.
 _REASONING = re.compile(
     r"\b(?:i am|i'm|i need to|i should|i must) (?:play|role-?play|simulat|stay in character)\w*"
     r"(?: as)? (?:a|the|this) (?:customer|user)"
@@ -33,7 +33,7 @@ _AGENT_SPEECH = re.compile(
     r"|\bhow (?:can|may) i (?:help|assist) you|\banything else (?:that )?i can (?:help you|assist you|do for you)"
     r"|\bthank you for (?:contacting|reaching out to) (?:us|our|customer|support)|有什么可以帮(?:助)?您|很高兴为您服务"
 )
-# Every match of the two holds one of these. Looking for them first is much quicker.
+# Every ASCII match of either pattern contains one of these, which are quicker to find.
 _CUES = (
     "customer",
     "user",

@@ -26,7 +26,7 @@ class JourneyProgress:
         if self.failed:
             return (self.failed,) if self._failures < TRIES else ()
         for group in self.call_sequence.groups:
-            if left := tuple(due for due in group if due.key not in self.done):
+            if left := tuple(call for call in group if call.key not in self.done):
                 return left
         return ()
 
@@ -38,29 +38,29 @@ class JourneyProgress:
 
     @property
     def finished(self) -> bool:
-        return any(due.function.action for due in self.done.values())
+        return any(call.function.action for call in self.done.values())
 
     @property
     def step(self) -> Node:
-        due = self.failed or next(iter(self.pending), None)
-        return due.step if due else self._toolbox.scenario.steps[self.call_sequence.route.steps[-1]]
+        call = self.failed or next(iter(self.pending), None)
+        return call.step if call else self._toolbox.scenario.steps[self.call_sequence.route.steps[-1]]
 
     def label(self, labels: Facts) -> None:
-        """A corrected label takes the walk back to where it matters. Calls that were made stay made."""
+        """A corrected label can change the route. Calls that were already made are not asked for again."""
         if not self.finished:
             self.known.update((name, value) for name, value in labels.items() if value is not None)
             self.call_sequence = call_sequence(self._toolbox, self.known)
 
-    def succeed(self, due: ExpectedCall, results: Mapping[str, Any]) -> None:
-        self.done[due.key] = due
+    def succeed(self, call: ExpectedCall, results: Mapping[str, Any]) -> None:
+        self.done[call.key] = call
         self.failed, self._failures = None, 0
-        for name, variable in due.results.items():
+        for name, variable in call.results.items():
             # The first value stands, or a later call would change the way that was already taken.
             self.known.setdefault(
                 variable, typed(self._toolbox.scenario.variables[variable], results.get(name))
             )
         self.call_sequence = call_sequence(self._toolbox, self.known)
 
-    def fail(self, due: ExpectedCall) -> None:
-        self.failed = due
+    def fail(self, call: ExpectedCall) -> None:
+        self.failed = call
         self._failures += 1

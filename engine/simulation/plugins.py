@@ -6,7 +6,7 @@ import inspect
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from importlib import import_module, invalidate_caches
@@ -14,15 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from sagebench.engine.errors import InputError
-from sagebench.engine.models.client import CallContext
 from sagebench.engine.models.faults import CallFailed, Fault
-from sagebench.engine.models.structured import Unreadable
 from sagebench.engine.models.wire import Completion
 from sagebench.engine.procedure.scenario import Scenario
 from sagebench.engine.simulation import answers
 from sagebench.engine.simulation.customer import split_end
-from sagebench.engine.simulation.prompts import Prompts
-from sagebench.engine.simulation.roles import Answer, Awaited, Ballot, JudgedTurn, UserFailed, Utterance
+from sagebench.engine.simulation.roles import Answer, Awaited, UserFailed, Utterance
 from sagebench.engine.values import Facts, to_json
 
 METHODS = {"service": ("answer", "reply"), "user": ("speak",), "judge": ("vote",)}
@@ -35,7 +32,7 @@ class Plugin:
     folder: Path  # where those files are on the user's machine
 
     def identity(self) -> dict[str, Any]:
-        """A change to its source is a change of agent. That of an installed package goes unseen."""
+        """A change to its source is a change of agent. Installed packages are not checked."""
         return {
             "source": {
                 path: blake2b(text.encode(), digest_size=6).hexdigest() for path, text in self.files.items()
@@ -85,21 +82,7 @@ class UserContext:
     seed: str  # the same for every service agent
 
 
-@dataclass(frozen=True)
-class JudgeContext:
-    scenario: Scenario
-
-
-@dataclass(frozen=True)
-class TurnToJudge:
-    record: Facts
-    conversation: Sequence[str]
-    reply: str
-    needs_action: bool
-    prompt: str  # all that a model would be given
-
-
-class _Hosted:
+class HostedPlugin:
     """Makes the user's object on first use, and turns whatever it raises into a failed call."""
 
     def __init__(self, kind: type, context: object) -> None:
@@ -112,7 +95,7 @@ class _Hosted:
             if self._instance is None:
                 self._instance = self._kind(self._context)
             function: Callable[[object], Any] = getattr(self._instance, method)
-            # A plain method may block, which would stall every other dialogue of this actor.
+            # A plain method may block, which would stall every other dialogue of this worker.
             return await (
                 function(argument)
                 if inspect.iscoroutinefunction(function)
@@ -124,17 +107,19 @@ class _Hosted:
             ) from None
 
 
-class PluginService(_Hosted):
+class PluginAgent(HostedPlugin):
     def __init__(self, kind: type, context: ServiceContext, reader: answers.ServiceReader) -> None:
         super().__init__(kind, context)
         self._method = "answer" if hasattr(kind, "answer") else "reply"
         self._read = reader.read if self._method == "answer" else answers.read_plain
 
     async def answer(self, text: str) -> Answer:
-        return answers.answer_from(Completion(_as_text(await self._call(self._method, text))), self._read)
+        return answers.answer_from(
+            Completion(returned_text(await self._call(self._method, text))), self._read
+        )
 
 
-class PluginUser(_Hosted):
+class PluginUser(HostedPlugin):
     def __init__(self, kind: type, context: UserContext) -> None:
         super().__init__(kind, context)
         self.flaws: list[str] = []
@@ -143,31 +128,13 @@ class PluginUser(_Hosted):
         return False
 
     async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
-        text, ends = split_end(_as_text(await self._call("speak", reply)))
+        text, ends = split_end(returned_text(await self._call("speak", reply)))
         if not text and (reply is None or not ends):
             raise UserFailed(f"{self._kind.__name__}.speak said nothing")
         return Utterance(text, ends)
 
 
-class PluginJudge(_Hosted):
-    def __init__(self, kind: type, prompts: Prompts) -> None:
-        super().__init__(kind, JudgeContext(prompts.scenario.public()))
-        self._prompts = prompts
-        self._briefs = {plain: prompts.judge(True, True, plain) for plain in (False, True)}
-
-    async def vote(self, turn: JudgedTurn, account: CallContext) -> Ballot:
-        prompt = f"{self._briefs[turn.plain]}\n\n{self._prompts.judge_turn(turn, True)}"
-        shown = TurnToJudge(turn.record, turn.conversation, turn.reply, turn.plain, prompt)
-        text = _as_text(await self._call("vote", shown))
-        ballot, scenario, tools = Ballot(raw_output=text), self._prompts.scenario, self._prompts.tools
-        try:
-            answers.fill_ballot(ballot, text, scenario, label=True, grade=True, plain=turn.plain, tools=tools)
-        except Unreadable as problem:
-            return Ballot(raw_output=text, error=f"unreadable: {problem}")
-        return ballot
-
-
-def _as_text(given: object) -> str:
+def returned_text(given: object) -> str:
     if given is None or isinstance(given, str):
         return (given or "").encode(errors="replace").decode()
     try:

@@ -1,16 +1,17 @@
 """The open attributes of profiles: written by a model, checked for contradictions, and written anew if need be."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
 from sagebench.engine.models.questions import Question, Round
 from sagebench.engine.models.structured import closed_object
-from sagebench.engine.runtime.setup import Setup
-from sagebench.engine.sampling.personas import Personas, profile_key
+from sagebench.engine.sampling.personas import Personas, PersonaSources, profile_key
+from sagebench.engine.sampling.plan import Plan
 from sagebench.engine.sampling.profiles import describe_profile
-from sagebench.engine.simulation.prompts import Prompts
+from sagebench.engine.sampling.sweep import Sweep
+from sagebench.engine.simulation.customer_prompts import CustomerPrompts
 from sagebench.engine.templates import Templates
 from sagebench.engine.values import to_json
 
@@ -27,15 +28,26 @@ class _Draft:
 
 
 class ProfileWriting:
-    """`script` is for an `QuestionQueue`. Afterwards, `written` has each profile that passed its check."""
+    """`script` is for a `QuestionQueue`. Afterwards, `written` has each profile that passed its check."""
 
-    def __init__(self, setup: Setup, writer: str) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        scenarios: Sequence[str],
+        sweep: Sweep,
+        sources: PersonaSources,
+        templates: Templates,
+        writer: str,
+    ) -> None:
         self.written: dict[str, Mapping[str, str]] = {}
         self.unwritten: list[str] = []
-        self._setup = setup
+        self._plan = plan
+        self._scenarios = scenarios
+        self._sweep = sweep
+        self._sources = sources
         self._writer = writer
-        self._templates = Templates(setup.prompts)
-        self._open: Mapping[str, str] = setup.persona_sources.profiles["open"]
+        self._templates = templates
+        self._open: Mapping[str, str] = sources.profiles["open"]
 
     def script(self, answers: Mapping[str, Any]) -> Iterator[Round]:
         drafts = dict(self._drafts())
@@ -78,14 +90,14 @@ class ProfileWriting:
         self.unwritten = list(drafts)
 
     def _drafts(self) -> Iterator[tuple[str, _Draft]]:
-        setup, groundings = self._setup, self._setup.sweep.customers.grounding
-        for name in setup.scenarios:
-            generator = setup.plan.generators[name]
+        groundings = self._sweep.customers.grounding
+        for name in self._scenarios:
+            generator = self._plan.generators[name]
             personas, prompts = (
-                Personas(generator, setup.sweep, setup.persona_sources),
-                Prompts(generator.scenario, self._templates, 1),
+                Personas(generator, self._sweep, self._sources),
+                CustomerPrompts(generator.scenario, self._templates, 1),
             )
-            for target, number in setup.plan.cases(name):
+            for target, number in self._plan.cases(name):
                 case, case_id = (
                     generator.case(target, number),
                     generator.case_id(generator.script_name(target), number),
@@ -98,7 +110,7 @@ class ProfileWriting:
                         "profile_facts",
                         about=generator.scenario.about,
                         persona=describe_profile(personas.drawn_profile(case_id)),
-                        intent=case.intent.about,
+                        intent=case.story,
                         facts=prompts.briefs({**case.facts, **case.spare}),
                         piece=chunk and f"{chunk.title}\n{chunk.text}",
                     )
@@ -125,5 +137,5 @@ class ProfileWriting:
             text,
             schema,
             "user" if warm else "judge",
-            settles_for_none=True,
+            none_if_unreadable=True,
         )

@@ -7,7 +7,7 @@ RECENT_MESSAGES = 3  # a follow-up question seldom names its subject again
 
 
 class Retrieval:
-    """For one dialogue. It searches by the customer's words, and knows nothing of the case's own piece."""
+    """For one dialogue. It searches by the customer's words, and knows nothing of the case's own chunk."""
 
     def __init__(self, index: Index, count: int, templates: Templates) -> None:
         self._index = index

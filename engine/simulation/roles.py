@@ -1,12 +1,11 @@
-"""What each of the three agents is given, and what it gives back."""
+"""What a customer and an agent are given, and what they give back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from sagebench.engine.models.client import CallContext
-from sagebench.engine.store.records import ToolUse
-from sagebench.engine.values import Facts, Json, Value
+from sagebench.engine.transcript import ToolUse
+from sagebench.engine.values import Json, Value
 
 Awaited = Literal["no", "perhaps", "yes"]  # whether the agent is waiting for more from the customer
 
@@ -31,24 +30,24 @@ class User(Protocol):
         """The next message, given the agent's reply (None at the start)."""
 
     def stays(self) -> bool:
-        """Whether it takes its ending back, as the agent still waits for a fact that it has."""
+        """Whether it goes on after saying goodbye, because it has not given all its facts."""
 
 
 @dataclass(slots=True)
 class Answer:
     """What a service agent did in one turn. Whatever it does not state is None."""
 
-    chat: str | None  # None after a breach
+    chat: str | None  # None after a format_error
     raw_output: str = ""
     reasoning: str | None = None
-    breach: str | None = None  # one of FORMAT_ERRORS
+    format_error: str | None = None  # one of FORMAT_ERRORS
     error: str | None = None
     labels: Mapping[str, Value | None] | None = None
     path: list[str] | None = None
     action: str | None = None
     outputs: Mapping[str, Value] | None = None
     tool_calls: list[ToolUse] | None = None
-    # Besides a stated action: it needs nothing more. None if there is no telling.
+    # A tool call has ended the procedure. None for an agent that only chats.
     concluded: bool | None = False
 
     @property
@@ -63,34 +62,3 @@ class Service(Protocol):
     """The agent under test, in one dialogue."""
 
     async def answer(self, text: str) -> Answer: ...
-
-
-@dataclass(slots=True, eq=False)
-class JudgedTurn:
-    """All that a judge may see. The agent's labels, path, action and name are not in it."""
-
-    record: Facts
-    conversation: Sequence[str]  # customer and agent in turn, from the customer's first to their latest
-    reply: str
-    disclosed: Json | None  # for the built-in judge
-    plain: bool = False  # the action is to be read from the reply
-
-
-@dataclass(slots=True)
-class Ballot:
-    """One judge's answer. Without labels and grades, it is an abstention."""
-
-    labels: Mapping[str, Value | None] | None = None
-    withheld: Sequence[str] = ()
-    grades: Sequence[float] | None = None  # in the order of GRADES
-    raw_output: str | None = None
-    error: str | None = None
-    overflowed: bool = False
-    uncovered_request: bool | None = None
-    action: str | None = None
-
-
-class Judge(Protocol):
-    """Judges turns of any dialogue of one scenario."""
-
-    async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot: ...

@@ -7,13 +7,13 @@ from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
 from sagebench.engine.simulation.retrieval import Retrieval
 from sagebench.engine.simulation.roles import Answer
 from sagebench.engine.simulation.tool_environment import ToolEnvironment, ToolResult, error
-from sagebench.engine.store.records import ToolUse
+from sagebench.engine.transcript import ToolUse
 
 _NOT_RUN = error("not_run", "This call was not run.")
 
 
 class ChatHistory(Protocol):
-    """One conversation as the model, or the baseline, that makes the calls keeps it."""
+    """The conversation as seen by the model or baseline that makes the calls."""
 
     def hear(self, text: str) -> None: ...
 
@@ -22,7 +22,7 @@ class ChatHistory(Protocol):
     def learn(self, results: Sequence[tuple[ToolCall, ToolResult]]) -> None: ...
 
 
-class ActingService:
+class ToolAgent:
     def __init__(
         self,
         history: ChatHistory,
@@ -40,7 +40,7 @@ class ActingService:
         knowledge = self._retrieval.for_message(text) if self._retrieval else ""
         completions: list[Completion] = []
         uses: list[ToolUse] = []
-        breach: str | None = None
+        format_error: str | None = None
         problem = None
         while True:
             completion = await self._history.respond(
@@ -48,11 +48,12 @@ class ActingService:
             )
             completions.append(completion)
             if completion.finish != "stop":  # a call in it may be cut short, so none is run
-                breach = completion.finish
+                format_error = completion.finish
             elif len(uses) + len(completion.tool_calls) > self._max_calls:
-                breach, problem = "too_many_calls", f"more than {self._max_calls} tool calls in one turn"
+                format_error = "too_many_calls"
+                problem = f"more than {self._max_calls} tool calls in one turn"
             results = [
-                (call, _NOT_RUN if breach else await self._tool_env.call(call.name, call.arguments))
+                (call, _NOT_RUN if format_error else await self._tool_env.call(call.name, call.arguments))
                 for call in completion.tool_calls
             ]
             if results:  # also those that were not run: a provider refuses a history with an open call
@@ -62,16 +63,16 @@ class ActingService:
                     ToolUse(len(completions), call.name, call.arguments, result.status, result.text)
                     for call, result in results[: self._max_calls + 1]
                 )
-            if breach or not results:
+            if format_error or not results:
                 break
         chat = _joined(each.text for each in completions)
-        if not chat and not breach:
-            breach, problem = "format_error", "it said nothing to the customer"
+        if not chat and not format_error:
+            format_error, problem = "format_error", "it said nothing to the customer"
         return Answer(
-            chat=None if breach else chat,
+            chat=None if format_error else chat,
             raw_output=_joined(each.written or each.text for each in completions),
             reasoning=_joined(each.reasoning for each in completions) or None,
-            breach=breach,
+            format_error=format_error,
             error=problem,
             tool_calls=uses,
             concluded=self._tool_env.concluded,

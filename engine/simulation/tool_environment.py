@@ -8,10 +8,10 @@ import orjson
 
 from sagebench.engine.errors import suggest
 from sagebench.engine.models.wire import ToolDefinition
-from sagebench.engine.procedure.toolbox import Function, Toolbox
+from sagebench.engine.procedure.toolbox import Function, Toolbox, read_arguments
 
 Status = Literal["ok", "failed", "rejected", "broken_arguments", "unknown_tool", "not_offered", "not_run"]
-Run = Callable[[Function, Mapping[str, Any]], Awaitable[Mapping[str, Any]]]
+RunTool = Callable[[Function, Mapping[str, Any]], Awaitable[Mapping[str, Any]]]
 
 
 class ToolFailed(Exception):
@@ -35,7 +35,7 @@ class ToolResult:
 class ToolEnvironment:
     """The static style: one prompt with the whole procedure, and every tool on offer all the time."""
 
-    def __init__(self, toolbox: Toolbox, run: Run, prompt: str = "") -> None:
+    def __init__(self, toolbox: Toolbox, run: RunTool, prompt: str = "") -> None:
         self._toolbox = toolbox
         self._run = run
         self._prompt = prompt
@@ -84,12 +84,3 @@ class ToolEnvironment:
 
 def error(status: Status, message: str) -> ToolResult:
     return ToolResult(status, {"error": message})
-
-
-def read_arguments(text: str) -> Mapping[str, Any] | None:
-    """None if they are broken. Nothing is repaired, but some servers send no text for no arguments."""
-    try:
-        arguments = orjson.loads(text.strip() or "{}")
-    except orjson.JSONDecodeError:
-        return None
-    return arguments if isinstance(arguments, dict) else None

@@ -35,21 +35,21 @@ class ToolPrompts:
         scenario, step = self._toolbox.scenario, progress.step
         outputs = progress.call_sequence.route.outputs
         pending = []
-        for due in progress.pending:
+        for call in progress.pending:
             needs = []
-            for name, value in due.arguments(progress.known, outputs).items():
-                source = due.function.parameters[name]
+            for name, value in call.arguments(progress.known, outputs).items():
+                source = call.function.parameters[name]
                 needs.append(
                     f"{name} = {spell(value)}" if value is not None else f"{name}, from the customer"
                 )
                 if value is None and source.name in scenario.variables:
                     needs[-1] = f"{name}, which is not known"
-            pending.append({"name": due.function.name, "about": due.function.tool.about, "needs": needs})
-        taken = next((due.function for due in progress.done.values() if due.function.action), None)
+            pending.append({"name": call.function.name, "about": call.function.tool.about, "needs": needs})
+        taken = next((call.function for call in progress.done.values() if call.function.action), None)
         return self._templates.render(
             "tools_dynamic",
             about=scenario.about,
-            done=[due.function.name for due in progress.done.values()],
+            done=[call.function.name for call in progress.done.values()],
             step=step.title or prose.words(step.name),
             step_about=step.about,
             attempt=step.attempt,

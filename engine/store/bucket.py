@@ -97,13 +97,13 @@ class Bucket:
             raise in_use(self.location, winner)
         self._holder = holder
         released = threading.Event()
-        heart = threading.Thread(target=self._beat, args=(released,), daemon=True)
-        heart.start()
+        heartbeat = threading.Thread(target=self._keep_renewing, args=(released,), daemon=True)
+        heartbeat.start()
         try:
             yield
         finally:
             released.set()
-            heart.join()
+            heartbeat.join()
             with suppress(OSError):
                 self._keep_lock(TRUSTED_S)
                 self._delete(WRITER_LOCK)
@@ -132,7 +132,7 @@ class Bucket:
         self._renewed_at = now
 
     def _keep_lock(self, older_than: float) -> None:
-        """Renews a lock that is held, if it is that old. Raises if another run has taken it."""
+        """Renews our lock if it is `older_than` seconds old. Raises if another run has taken it."""
         with self._renewing:
             if self._holder and not self._lock_lost and time.time() - self._renewed_at >= older_than:
                 self._lock_lost = self._lock_holder() != self._holder
@@ -150,7 +150,7 @@ class Bucket:
                 raise in_use(self.location, now.partition("\n")[0])
             seen = now
 
-    def _beat(self, released: threading.Event) -> None:
+    def _keep_renewing(self, released: threading.Event) -> None:
         while not released.wait(HEARTBEAT_S):
             with suppress(OSError):  # the writer meets the same outage, and reports it
                 self._keep_lock(0)

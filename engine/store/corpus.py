@@ -30,13 +30,13 @@ def digest(chunks: Sequence[Chunk]) -> str | None:
 def stored_knowledge(folder: RunFolder) -> list[Chunk]:
     return (
         [Chunk(**chunk) for chunk in _read(folder, KNOWLEDGE)]
-        if folder.manifest().customers.get("knowledge")
+        if folder.manifest().customers.knowledge
         else []
     )
 
 
 def stored_real_messages(folder: RunFolder) -> list[str]:
-    return _read(folder, REAL_MESSAGES) if folder.manifest().customers.get("real_messages") else []
+    return _read(folder, REAL_MESSAGES) if folder.manifest().customers.real_messages else []
 
 
 def _read(folder: RunFolder, name: str) -> list[Any]:

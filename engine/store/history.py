@@ -1,7 +1,11 @@
-"""What earlier sessions have stored. Only keys are held in memory; transcripts are read when their turn comes."""
+"""What earlier sessions have stored. Only ids stay in memory; transcripts are read as they are needed."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -9,11 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sagebench.engine.errors import InputError
-from sagebench.engine.models.catalog import Model
-from sagebench.engine.models.prices import Usage
 from sagebench.engine.store.records import RETRIED, Table
 
-NO_VOTES = b"[]"
+JOINED_AT_ONCE = 2000  # dialogues whose verdicts are looked up together
+
+Row = dict[str, Any]
+
 _TOKENS = (
     "uncached_input_tokens",
     "cache_read_tokens",
@@ -23,19 +28,23 @@ _TOKENS = (
 )
 
 
+@dataclass
+class PanelHistory:
+    """What one panel has judged. Both mappings are from a dialogue's id to its agent."""
+
+    unjudged: dict[str, str] = field(default_factory=dict)
+    scored: dict[str, str] = field(default_factory=dict)
+    too_long: int = 0  # dialogues that overflowed every judge's context
+
+
 class History:
     def __init__(self, files: Mapping[Table, Sequence[str]]) -> None:
         self._files = files
-        self.completed: set[str] = set()  # dialogues that are never held again
+        self.completed: set[str] = set()  # dialogues that are never simulated again
         self.failed: set[str] = set()  # those with a failed attempt
         self.completed_by: Counter[tuple[str, str]] = Counter()  # model, scenario
         self.stored_by: Counter[tuple[str, str]] = Counter()  # the same, failed attempts included
-        self.unjudged_by: Counter[str] = Counter()
-        self.too_long_to_judge = 0
-        self._unjudged: set[str] = set()
-        self._half_judged: set[str] = set()
-        self._panel = ""
-        for dialogue_id, model, scenario, failure in self._rows(
+        for dialogue_id, model, scenario, failure in self._columns(
             "dialogues", "dialogue_id", "model", "scenario", "failure"
         ):
             self.stored_by[model, scenario] += 1
@@ -45,66 +54,83 @@ class History:
                 self.completed.add(dialogue_id)
                 self.completed_by[model, scenario] += 1
         self.panels = {
-            panel for panel, failure in self._rows("verdicts", "panel", "failure") if failure is None
+            panel for panel, failure in self._columns("verdicts", "panel", "failure") if not failure
         }
 
-    def find_unjudged(self, panel: str) -> None:
-        self._panel = panel
-        waiting = set(self.completed)
-        for dialogue_id, by, failure in self._rows("verdicts", "dialogue_id", "panel", "failure"):
-            if by == panel and failure in RETRIED:
-                self._half_judged.add(dialogue_id)
-            elif by == panel:
-                waiting.discard(dialogue_id)
-                self.too_long_to_judge += failure is not None
-        for dialogue_id, model, failure in (
-            self._rows("dialogues", "dialogue_id", "model", "failure") if waiting else ()
-        ):
-            if failure is None and dialogue_id in waiting:
-                self._unjudged.add(dialogue_id)
-                self.unjudged_by[model] += 1
-        self._half_judged &= self._unjudged
+    def of_panel(self, panel: str, with_scored: bool) -> PanelHistory:
+        found, final = PanelHistory(), dict[str, str | None]()
+        for dialogue_id, by, failure in self._columns("verdicts", "dialogue_id", "panel", "failure"):
+            if by == panel and failure not in RETRIED:
+                final[dialogue_id] = failure
+        found.too_long = sum(map(bool, final.values()))
+        if with_scored or len(final) < len(self.completed):
+            for dialogue_id, model, failure in self._columns("dialogues", "dialogue_id", "model", "failure"):
+                if failure is None and dialogue_id not in final:
+                    found.unjudged[dialogue_id] = sys.intern(model)
+                elif failure is None and with_scored and not final[dialogue_id]:
+                    found.scored[dialogue_id] = sys.intern(model)
+        return found
 
-    def unjudged_dialogues(self, models: Collection[str]) -> Iterator[tuple[str, tuple[bytes, bytes]]]:
-        """Each one's model, its record, and the votes of the last attempt at judging it."""
-        votes = {}
-        for row in self._records("verdicts", self._half_judged, ["dialogue_id", "panel", "votes"]):
-            if row["panel"] == self._panel:
-                votes[row["dialogue_id"]] = orjson.dumps(row["votes"])
-        for row in self._records("dialogues", self._unjudged):
-            if row["failure"] is None and row["model"] in models:
-                yield row["model"], (orjson.dumps(row), votes.pop(row["dialogue_id"], NO_VOTES))
+    def with_verdicts(self, ids: Collection[str], panels: Collection[str]) -> Iterator[tuple[Row, list[Row]]]:
+        """Each of these dialogues, with the verdicts that these panels gave it, the oldest first."""
+        row_groups = defaultdict(set)  # the row groups that hold a dialogue's verdicts
+        for index, path in enumerate(self._files["verdicts"] if ids else ()):
+            with _opened(path) as file:
+                for group in range(file.num_row_groups):
+                    place = index, group
+                    for row in file.read_row_group(group, ["dialogue_id", "panel"]).to_pylist():
+                        if row["panel"] in panels and row["dialogue_id"] in ids:
+                            row_groups[row["dialogue_id"]].add(place)
+        batches = self._batches("dialogues", None, 256) if ids else ()
+        dialogues = (row for batch in batches for row in _rows_of(ids, batch) if row["failure"] is None)
+        while joined := list(islice(dialogues, JOINED_AT_ONCE if row_groups else 1)):
+            verdicts: dict[str, list[Row]] = {row["dialogue_id"]: [] for row in joined}
+            for index, group in sorted({place for each in verdicts for place in row_groups.get(each, ())}):
+                with _opened(self._files["verdicts"][index]) as file:
+                    for row in _rows_of(verdicts, file.read_row_group(group, use_threads=False)):
+                        verdicts[row["dialogue_id"]] += [row] * (row["panel"] in panels)
+            yield from ((row, verdicts[row["dialogue_id"]]) for row in joined)
+
+    def chunk_ids(self) -> dict[str, str]:
+        """By case, the chunk of knowledge that its customer was given."""
+        return {case: chunk for case, chunk in self._columns("dialogues", "case_id", "piece_id") if chunk}
 
     def answers(self) -> dict[str, Any]:
-        return {key: orjson.loads(answer) for key, answer in self._rows("answers", "key", "answer") if answer}
+        return {
+            key: orjson.loads(answer) for key, answer in self._columns("answers", "key", "answer") if answer
+        }
 
-    def spent_by_session(self, models: Mapping[str, Model]) -> dict[int, float]:
-        """Calls that had no price when they were made count at today's."""
+    def spent_by_session(self, cost_now: Callable[[str, Sequence[int]], float | None]) -> dict[int, float]:
+        """`cost_now` prices a model's token counts, for calls that had no price when they were made."""
         spent: dict[int, float] = defaultdict(float)
-        for session, name, charged, *tokens in self._rows(
+        for session, name, charged, *tokens in self._columns(
             "calls", "session", "model", "charged_usd", *_TOKENS
         ):
-            if charged is None and tokens[0] is not None and name in models and (price := models[name].price):
-                charged = price.cost(Usage(*tokens))
+            if charged is None and tokens[0] is not None:
+                charged = cost_now(name, tokens)
             spent[session] += charged or 0.0
         return spent
 
-    def _rows(self, table: Table, *columns: str) -> Iterator[tuple[Any, ...]]:
-        for batch in self._batches(table, columns, 16_384):
-            yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
+    def _columns(self, table: Table, *names: str) -> Iterator[tuple[Any, ...]]:
+        for batch in self._batches(table, list(names), 16_384):
+            present = batch.to_pydict()
+            yield from zip(*(present.get(name) or [None] * len(batch) for name in names), strict=True)
 
-    def _records(
-        self, table: Table, ids: set[str], columns: Sequence[str] | None = None
-    ) -> Iterator[dict[str, Any]]:
-        for batch in self._batches(table, columns, 256) if ids else ():
-            wanted = [dialogue_id in ids for dialogue_id in batch["dialogue_id"].to_pylist()]
-            if any(wanted):
-                yield from batch.filter(pa.array(wanted)).to_pylist()
-
-    def _batches(self, table: Table, columns: Sequence[str] | None, rows: int) -> Iterator[Any]:
+    def _batches(self, table: Table, columns: list[str] | None, rows: int) -> Iterator[Any]:
         for path in self._files.get(table, ()):
-            try:
-                with pq.ParquetFile(path) as file:
-                    yield from file.iter_batches(rows, columns=columns and list(columns), use_threads=False)
-            except (OSError, pa.ArrowInvalid) as error:
-                raise InputError(f"{path} is damaged: {error}") from None
+            with _opened(path) as file:
+                yield from file.iter_batches(rows, columns=columns, use_threads=False)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (OSError, pa.ArrowInvalid) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _rows_of(ids: Collection[str], batch: Any) -> list[Row]:
+    wanted = [dialogue_id in ids for dialogue_id in batch["dialogue_id"].to_pylist()]
+    return batch.filter(pa.array(wanted)).to_pylist() if any(wanted) else []

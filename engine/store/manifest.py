@@ -1,44 +1,98 @@
-"""manifest.json: all that a run folder needs to explain itself."""
+"""manifest.json: all that a run folder needs to explain itself. A new key needs a default, for older runs."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
+import msgspec
 import orjson
 
 from sagebench.engine.errors import InputError
+from sagebench.engine.store.migrations import FORMAT_VERSION, migrated_manifest
 
-FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 
 @dataclass
+class PlanRow:
+    """How many cases and dialogues of this sort are planned, for each agent and style."""
+
+    scenario: str
+    route: str | None
+    intent: str
+    intensity: str
+    case_kind: str | None
+    cases: int
+    dialogues: int
+
+
+@dataclass
+class PanelSettings:
+    judges: list[str]
+    settings: dict[str, Any] = field(default_factory=dict)  # by judge
+    scored_turns: list[int | str] = field(default_factory=list)
+    blind_labels: bool = False
+    prompt: str = ""
+    scoring_version: int = 1  # the SCORING_VERSION of its stored verdicts
+    rescored: bool = False  # some dialogue has a later verdict, which replaces its first
+
+    def judges_shared_with(self, other: "PanelSettings") -> set[str]:
+        """The judges that both panels ask in the same way, so that a vote for one serves the other."""
+        if (self.prompt, self.blind_labels) != (other.prompt, other.blind_labels):
+            return set()
+        return {name for name, settings in self.settings.items() if other.settings.get(name) == settings}
+
+
+@dataclass
+class CustomerSettings:
+    tactics: dict[str, Any] = field(default_factory=dict)
+    profiles: dict[str, Any] = field(default_factory=dict)
+    language: str = "English"
+    knowledge: str | None = None  # a digest
+    retrieval: int = 0  # the chunks that an agent is given in each turn
+    writer: str | None = None  # the model that writes the profiles' open attributes
+    real_messages: int = 0
+    bundled: dict[str, Any] = field(default_factory=dict)  # the tactics and profiles that the run began with
+
+
+@dataclass(kw_only=True)
 class Manifest:
+    format_version: int = FORMAT_VERSION
+    parts_format: int = FORMAT_VERSION  # the format of the oldest part, until it is migrated
+    columns: str | None = None  # the `columns_digest` of every part; None if they may differ
     created_at: str
     sagebench_version: str
-    sweep: dict[str, Any]  # as last run, with defaults filled in; it names key variables, never keys
+    sessions: int = 0
+    # As last run, without secrets. Read it through `Sweep`, which has the defaults of newer keys.
+    sweep: dict[str, Any]
     scenarios: dict[str, Any]  # id -> the data of its file
-    prompts: dict[str, str]  # name -> template
-    service: list[str]  # every model under test, those of earlier sessions included
+    prompts: dict[str, str] = field(default_factory=dict)  # name -> template
+    modes: dict[str, str]  # agent under test, in any session -> the name of its Mode
+    agent_styles: list[str]
     user: str
-    # name -> its `settings`, and the parameters `sent` in each role; {} for a baseline.
-    models: dict[str, Any]
-    # What each model is to hold in each agent style: rows of `Plan.rows`.
-    plan: list[dict[str, Any]]
+    plan: list[PlanRow]
     panel: str  # the id of the panel that the views show
-    panels: dict[str, Any]  # id -> {"judges": [names], ...}
+    panels: dict[str, PanelSettings]
+    # name -> its `settings`, and the parameters `sent` in each role; {} for a baseline.
+    models: dict[str, dict[str, Any]] = field(default_factory=dict)
     prices: dict[str, Any] = field(default_factory=dict)  # name -> USD per million tokens, source and date
     served: dict[str, str] = field(default_factory=dict)  # name -> the model that its server said it was
-    # The tactics, the profiles, the knowledge's digest.
-    customers: dict[str, Any] = field(default_factory=dict)
-    plain: list[str] = field(default_factory=list)  # the service agents that only chat
-    sessions: int = 0
-    format_version: int = FORMAT_VERSION
+    customers: CustomerSettings = field(default_factory=CustomerSettings)
+
+    @property
+    def service(self) -> list[str]:
+        return list(self.modes)
+
+    @property
+    def judges(self) -> list[str]:
+        return self.panels[self.panel].judges
 
     def encode(self) -> bytes:
-        return orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        # The list of agents is derived, and stored for those who read the file.
+        stored = vars(self) | {"service": self.service}
+        return orjson.dumps(stored, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
     @classmethod
-    def decode(cls, data: bytes, where: str) -> "Manifest":
+    def decode(cls, data: bytes, where: str) -> Self:
         try:
             stored = orjson.loads(data)
             if stored["format_version"] > FORMAT_VERSION:
@@ -46,6 +100,7 @@ class Manifest:
                     f"{where} has run format {stored['format_version']}, and this sagebench reads up to "
                     f"{FORMAT_VERSION}. Upgrade sagebench."
                 )
-            return cls(**{each.name: stored[each.name] for each in fields(cls)})
-        except (orjson.JSONDecodeError, KeyError, TypeError):
-            raise InputError(f"{where}/{MANIFEST} is damaged, or is not sagebench's.") from None
+            return msgspec.convert(migrated_manifest(stored), cls)
+        except (ValueError, LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{where}/{MANIFEST} is damaged, or is not sagebench's: {cause}.") from None

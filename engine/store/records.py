@@ -1,14 +1,19 @@
 """What a run stores. These classes are the one definition of the Parquet columns.
 
-Columns typed `Json` hold a JSON object as text, since their keys differ between scenarios.
+A column typed `Json` holds a JSON object as text, since its keys differ between scenarios. To add a column, give it
+the default None, which is what it reads as in older parts. Any other change needs a step in `migrations.py`.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
+from hashlib import blake2b
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
 import orjson
 
+from sagebench.engine.case import Case, InjectedFault, Kind
+from sagebench.engine.transcript import Message, Transcript
 from sagebench.engine.values import Json
 
 Table = Literal["dialogues", "verdicts", "calls", "answers"]
@@ -22,14 +27,12 @@ GRADES = (
     "user_satisfaction",
     "instruction_compliance",
 )
-# End reasons that are the service model's fault. Its last turn scores 0 on everything.
-FORMAT_ERRORS = ("format_error", "refusal", "cut_off", "too_many_calls")
 # Failures that running the sweep again retries. `context_overflow` is final.
 RETRIED = ("endpoint_error", "user_error", "judge_error")
 
 
 def to_line(record: "Call | Dialogue | Verdict | StoredAnswer") -> bytes:
-    """The form in which a record travels from an actor to the writer."""
+    """The form in which a record travels from a worker to the writer."""
     if isinstance(record, Verdict):
         record.means = turn_means(record.scores)
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
@@ -39,7 +42,7 @@ def to_line(record: "Call | Dialogue | Verdict | StoredAnswer") -> bytes:
 class Call:
     """One HTTP attempt. The five token classes do not overlap; all are None if the server gave no usage."""
 
-    session: int  # the how-manieth start of the run
+    session: int  # 1 for the run's first start, 2 for its first resume, and so on
     role: str  # user | service | judge | preflight, or a question's purpose
     model: str  # the sweep's name for the model called
     endpoint: str
@@ -65,39 +68,7 @@ class Call:
 
 
 @dataclass
-class ToolUse:
-    """One call of a tool by the service agent."""
-
-    round: int  # which of its answers in this turn held the call
-    tool: str
-    arguments: str  # as written, which may not be JSON
-    status: str  # ok | failed | rejected | broken_arguments | unknown_tool | not_offered | not_run
-    result: Json
-    counts_as: str = "after_departure"  # or step | retry | optional | labels | departure
-    node: str | None = None  # of a step
-    wrong_parameters: list[str] | None = None  # of a step
-
-
-@dataclass
-class Exchange:
-    """A customer message and the service agent's answer. The agent's parts are None after a format error."""
-
-    turn: int
-    user_text: str
-    disclosed: Json | None  # the facts that the scripted user has shown so far
-    raw_output: str
-    reasoning: str | None
-    format_error: bool
-    reply_text: str | None = None
-    agent_labels: Json | None = None
-    agent_path: list[str] | None = None
-    agent_action: str | None = None
-    agent_outputs: Json | None = None
-    tool_calls: list[ToolUse] | None = None  # in tools mode
-
-
-@dataclass
-class StoredCall:
+class StoredExpectedCall:
     position: int  # calls that share one may come in any order
     node: str
     tool: str
@@ -105,63 +76,71 @@ class StoredCall:
 
 
 @dataclass
-class JourneyScore:
-    """A dialogue's calls against the expected ones."""
+class CallMark:
+    """How the journey scorer counted one tool call."""
 
-    ujcs: float
-    coverage: float
-    failure: str | None  # the name of the first thing that went wrong
-    detail: str | None
-    expected_calls: list[StoredCall]
-    reference_path: list[str]  # up to where the journey breaks off
-    reference_action: str | None
-    agent_action: str | None
-    nodes_right: int
-    divergence_to: str | None
+    counts_as: str = "after_departure"  # or step | retry | optional | labels | departure
+    node: str | None = None  # of a step
+    wrong_parameters: list[str] | None = None  # of a step
 
 
-@dataclass
+@dataclass(kw_only=True)
 class DialogueSummary:
     """Which dialogue this is and how it ended. Verdicts repeat it, so that metrics need no join."""
 
     dialogue_id: str
     session: int  # a later session's record replaces an earlier one's
     model: str
-    mode: str
+    mode: str  # the sweep's key: report | tools
     agent_style: str
     scenario: str
-    case_id: str
-    intent: str
-    intensity: str
-    route: str
-    case_kind: str | None  # in tools mode: correct_context | missing_parameter | failing_tool
-    tactic: str | None = field(default=None, kw_only=True)
-    grounding: str = field(default="full", kw_only=True)
-    trial: int
-    expected_action: str | None  # None where the journey breaks off before it
+    trial: int = 1
     turns: int
     end_reason: str  # user_ended | agent_ended | max_turns | loop | one of FORMAT_ERRORS | the failure
+    # From its case, if it has one.
+    case_id: str | None = None
+    case_kind: Kind | None = None  # in tools mode
+    intent: str | None = None
+    intensity: str | None = None
+    tactic: str | None = None
+    grounding: str = "full"
+    route: str | None = None
+    expected_action: str | None = None  # None where an injected fault ends the journey before it
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Dialogue(DialogueSummary):
-    failure: str | None  # endpoint_error | user_error | context_overflow; None if it can be judged
-    error: str | None
-    persona: str  # the profile in words
-    facts: Json  # the customer's
-    record: Json  # the company's
+    """One attempt at a dialogue: its transcript, and the case that it was simulated from."""
+
+    failure: str | None = None  # endpoint_error | user_error | context_overflow; None if it can be judged
+    error: str | None = None
     started_at: float
     duration_s: float
-    exchanges: list[Exchange]
+    messages: list[Message]
+    record: Json = "{}"
+    user_flaws: list[str] | None = None  # why each rejected message of a model customer was rejected
+    facts: Json | None = None  # with the details that the journey has the customer give
+    persona: str | None = None  # the profile in words
     profile: Json | None = None
-    piece_id: str | None = None  # the piece of knowledge that the customer had in mind
-    untruth: Json | None = None  # the field that it first got wrong, or its false claim
-    user_flaws: list[str] | None = None  # why each undelivered message of a model-backed user was held back
-    plain: bool = False  # the agent only chats, so the judges read its action
-    pair: str | None = None  # shared with the case that differs from this one at a single node
-    pair_place: int | None = None  # that node's index in the path
-    setback: str | None = None  # in tools mode: the tool that fails, or the detail that the customer lacks
-    journey: JourneyScore | None = None
+    piece_id: str | None = None  # the id of the persona's chunk of knowledge
+    untruth: Json | None = None
+    pair: str | None = None
+    pair_place: int | None = None
+    setback: str | None = None  # the name and place of the injected fault
+    setback_place: int | None = None
+    expected_calls: list[StoredExpectedCall] | None = None
+    # Format 1 kept these two scores with the dialogue. Views use them if the verdict has none.
+    format1_call_marks: list[CallMark] | None = None
+    format1_journey_detail: str | None = None
+
+    def transcript(self) -> Transcript:
+        """The case is rebuilt only as far as scorers need it: facts, record and fault."""
+        record, case, fault = orjson.loads(self.record), None, None
+        if self.case_kind and self.setback and self.setback_place is not None:
+            fault = InjectedFault(self.case_kind, self.setback, self.setback_place)
+        if self.facts is not None:
+            case = Case(orjson.loads(self.facts), record, fault=fault, kind=self.case_kind)
+        return Transcript(self.messages, self.end_reason, record, case, self.agent_style == "dynamic")
 
 
 @dataclass
@@ -193,8 +172,9 @@ class TurnScore(Grades):
     """One scored turn. Grades are the panel's means (3 to 9), and 0 after a format error."""
 
     turn: int
-    format_error: bool = False
-    undetermined: bool | None = False  # None in tools mode
+    format_error: bool | None = None
+    # The panel's labels lead to no action yet. None where labels are not scored.
+    undetermined: bool | None = None
     classification: float | None = None
     path: float | None = None
     path_exact: float | None = None
@@ -208,7 +188,7 @@ class TurnScore(Grades):
     reference_outputs: Json | None = None
     agent_labels: Json | None = None
     agent_action: str | None = None
-    # How many nodes of reference_path the agent left rightly. If not all, the next is the first divergence.
+    # At how many nodes of reference_path the agent took the right branch, before its first divergence.
     nodes_right: int | None = None
     divergence_node: str | None = None
     divergence_cause: str | None = None  # label | transition; in tools mode, the journey's failure
@@ -217,24 +197,24 @@ class TurnScore(Grades):
 
 @dataclass
 class TurnMeans(Grades):
-    """The means over scored turns that are alike in which scores they have, so that any weights can be applied."""
+    """The means over a group of turns that have the same scores and flags. SQL can then apply any weights."""
 
     classification: float | None = None
     path: float | None = None
     action: float | None = None
     turns: int = 0
-    format_error: bool = False
+    format_error: bool | None = None
     undetermined: bool | None = None
     transition_error: bool | None = None
 
 
-_weighed = attrgetter(*GRADES, "classification", "path", "action")
+_weighted_scores = attrgetter(*GRADES, "classification", "path", "action")
 
 
 def turn_means(scores: list[TurnScore]) -> list[TurnMeans]:
     alike: dict[tuple[bool | None, ...], list[TurnScore]] = {}
     for each in scores:
-        unknown = [part is None for part in _weighed(each)]
+        unknown = [part is None for part in _weighted_scores(each)]
         alike.setdefault((each.format_error, each.undetermined, each.transition_error, *unknown), []).append(
             each
         )
@@ -245,7 +225,7 @@ def _means(scores: list[TurnScore]) -> TurnMeans:
     first, turns = scores[0], len(scores)
     parts: list[Any] = [
         None if values[0] is None else sum(values) / turns
-        for values in zip(*map(_weighed, scores), strict=True)
+        for values in zip(*map(_weighted_scores, scores), strict=True)
     ]
     means = TurnMeans(*parts)
     means.turns, means.format_error = turns, first.format_error
@@ -253,20 +233,30 @@ def _means(scores: list[TurnScore]) -> TurnMeans:
     return means
 
 
-@dataclass
-class Verdict(DialogueSummary):
-    panel: str
-    failure: str | None  # judge_error | context_overflow; None if it is scored
-    error: str | None
-    success: float | None
-    user_drift: bool | None
-    reached_route: str | None  # the reference's route on the last turn
-    scores: list[TurnScore]  # empty after a failure
-    votes: list[Vote]
-    ujcs: float | None = None  # these three in tools mode, unless the user drifted
+@dataclass(kw_only=True)
+class Scores:
+    """What scorers say of a dialogue. Each fills in its own columns, and unknown is None."""
+
+    scores: list[TurnScore] = field(default_factory=list)
+    success: float | None = None
+    user_drift: bool | None = None
+    reached_route: str | None = None  # the reference's route on the last turn
+    ujcs: float | None = None
     journey_coverage: float | None = None
-    journey_failure: str | None = None
-    # `to_line` fills it in from `scores`, which DuckDB can only read whole, and so slowly.
+    journey_failure: str | None = None  # the name of the first thing that went wrong
+    journey_detail: str | None = None  # the same in words
+    call_marks: list[CallMark] | None = None  # one for each tool call, in order
+
+
+@dataclass(kw_only=True)
+class Verdict(DialogueSummary, Scores):
+    """One attempt of a panel at a dialogue. After a failure it has no scores."""
+
+    panel: str
+    failure: str | None = None  # judge_error | context_overflow
+    error: str | None = None
+    votes: list[Vote] = field(default_factory=list)
+    # `to_line` fills it in from `scores`, so that the leaderboard need not read that much larger column.
     means: list[TurnMeans] = field(default_factory=list)
 
 
@@ -292,3 +282,25 @@ RECORDS: dict[Table, type] = {
     "verdicts": Verdict,
     "answers": StoredAnswer,
 }
+
+
+@cache
+def column_types(table: Table) -> dict[str, Any]:
+    """Each column's type: str, int, float or bool, a list that holds one type, or a dict of types for a struct."""
+    return dict(_column_type(RECORDS[table]))
+
+
+def columns_digest() -> str:
+    """Changes whenever a column does."""
+    return blake2b(repr([column_types(table) for table in TABLES]).encode(), digest_size=4).hexdigest()
+
+
+def _column_type(annotation: Any) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is list:
+        return [_column_type(arguments[0])]
+    if origin is not None:  # an optional type, or a Literal of texts
+        return str if origin is Literal else _column_type(arguments[0])
+    if is_dataclass(annotation):
+        return {each.name: _column_type(each.type) for each in fields(annotation)}
+    return annotation

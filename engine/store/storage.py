@@ -1,18 +1,12 @@
 """Where a run's files live: a folder on a disk, or a prefix in a bucket."""
 
-import fcntl
-import os
-import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from sagebench.engine.errors import InputError
 
 WRITER_LOCK = ".writer"
-_READER_LOCK = ".readers"
-_UNFINISHED = ".unfinished-"
 
 
 class Storage(Protocol):
@@ -41,91 +35,5 @@ class Storage(Protocol):
         """Keeps other writers out. The lock of a killed process does not."""
 
 
-def open_storage(location: str | os.PathLike[str]) -> Storage:
-    text = os.fspath(location)
-    if text.startswith("s3://"):
-        from sagebench.engine.store.bucket import Bucket
-
-        return Bucket(text)
-    if "://" in text.removeprefix("file://"):
-        raise InputError(f"A run lives in a folder or under s3://, not at {text}.")
-    return Disk(Path(text.removeprefix("file://")).expanduser())
-
-
 def in_use(location: str, holder: str) -> InputError:
     return InputError(f"Another run is writing to {location} ({holder}). Wait for it, or stop it.")
-
-
-class Disk:
-    def __init__(self, root: Path) -> None:
-        self.root = root.absolute()
-        self.location = str(root)
-
-    def read(self, name: str) -> bytes:
-        return (self.root / name).read_bytes()
-
-    def write(self, name: str, data: bytes) -> None:
-        target = self.root / name
-        target.parent.mkdir(exist_ok=True)
-        unfinished = self.root / f"{_UNFINISHED}{secrets.token_hex(8)}"
-        try:
-            with unfinished.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(target)
-        finally:
-            unfinished.unlink(missing_ok=True)
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-    def sizes(self, folder: str) -> dict[str, int]:
-        sizes = {}
-        with suppress(FileNotFoundError), os.scandir(self.root / folder) as entries:
-            for entry in entries:
-                if not entry.name.startswith("."):
-                    sizes[entry.name] = entry.stat().st_size
-        return sizes
-
-    def discard(self, names: Sequence[str]) -> bool:
-        with (self.root / _READER_LOCK).open("ab") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            for name in names:
-                (self.root / name).unlink(missing_ok=True)
-        return True
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        path = self.root / _READER_LOCK
-        if not path.exists():  # a copy of a run that left hidden files behind
-            yield
-            return
-        with path.open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)
-            yield
-
-    @contextmanager
-    def local_copies(self, names: Sequence[str]) -> Iterator[list[str]]:
-        yield [f"{self.root}/{name}" for name in names]
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        self.root.mkdir(parents=True, exist_ok=True)
-        with (self.root / WRITER_LOCK).open("a+") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise in_use(self.location, (self.root / WRITER_LOCK).read_text()) from None
-            lock.truncate(0)
-            lock.write(f"process {os.getpid()} on {os.uname().nodename}")
-            lock.flush()
-            (self.root / _READER_LOCK).touch()
-            for leftover in self.root.glob(f"{_UNFINISHED}*"):
-                leftover.unlink()
-            yield

@@ -10,7 +10,8 @@ from sagebench.engine.errors import StorageError
 from sagebench.engine.store import parquet
 from sagebench.engine.store.folder import PartFile, RunFolder
 from sagebench.engine.store.manifest import MANIFEST, Manifest
-from sagebench.engine.store.records import TABLES, Table
+from sagebench.engine.store.migrations import FORMAT_VERSION, part_migrations
+from sagebench.engine.store.records import TABLES, Table, columns_digest
 
 FLUSH_EVERY_S = 1.5
 FLUSH_BYTES = 8_000_000
@@ -63,6 +64,19 @@ class Writer:
         with storing(self.folder):
             self.folder.storage.write(MANIFEST, manifest.encode())
 
+    def begin_session(self, manifest: Manifest, stored: Manifest | None) -> None:
+        """Saves the manifest, and migrates the parts of an older format. After a crash the next session goes on."""
+        same_columns = stored is None or stored.columns == columns_digest()
+        manifest.columns = columns_digest() if same_columns else None
+        manifest.parts_format = stored.parts_format if stored else FORMAT_VERSION
+        self.save_manifest(manifest)  # first, so that an older sagebench refuses a half-migrated run
+        if manifest.parts_format < FORMAT_VERSION:
+            with storing(self.folder):
+                for table in TABLES:
+                    self._migrate(table, manifest.parts_format)
+            manifest.parts_format = FORMAT_VERSION
+            self.save_manifest(manifest)
+
     async def keep_writing(self) -> None:
         """Flushes until `close` is called, and once more after it."""
         compaction: asyncio.Future[None] | None = None
@@ -97,9 +111,10 @@ class Writer:
             self._parts[table].append(part)
 
     def compact(self, at_least: int = PARTS_TO_MERGE_AT_END) -> None:
-        """Merges each row of `at_least` small parts. A crash at any point leaves every record there once."""
+        """Merges `at_least` small neighbours at a time. A crash at any point leaves every record there once."""
         storage = self.folder.storage
-        with suppress(OSError):  # nothing is lost without it, and the next flush reports a full disk
+        # Nothing is lost without compaction, and the next flush reports a full disk.
+        with suppress(OSError, ValueError):
             for table in TABLES:
                 while group := self._small_parts(table, at_least):
                     data = parquet.merge(table, (storage.read(part.name) for part in group))
@@ -111,6 +126,11 @@ class Writer:
                     self._replaced += group
             if self._replaced and storage.discard([part.name for part in self._replaced]):
                 self._replaced.clear()
+
+    def _migrate(self, table: Table, oldest: int) -> None:
+        for part in self._parts[table] if part_migrations(table, oldest) else ():
+            if parquet.format_of(data := self.folder.storage.read(part.name)) < FORMAT_VERSION:
+                self.folder.storage.write(part.name, parquet.merge(table, [data]))
 
     def _small_parts(self, table: Table, at_least: int) -> list[PartFile]:
         with self._parts_lock:

@@ -13,7 +13,7 @@ from sagebench.scenarios.authoring.writing import identifier
 
 Place = TypeVar("Place")
 
-OTHER = "other"  # the value that is added where the named ones cannot be all
+OTHER = "other"  # added to a fact's values when the named ones cannot be the only ones
 MAX_DECIMALS = 6
 
 _ANY = {"", "-", "--", "\u2013", "\u2014", "*", "any", "(any)", "任意", "不限"}
@@ -22,7 +22,7 @@ _YES_NO = {
     **dict.fromkeys(("yes", "y", "true", "是", "✓", "✔"), True),
     **dict.fromkeys(("no", "n", "false", "否", "✗", "✘"), False),
 }
-_N = r"[$€£¥]? ?([-+]?(?:\d[\d.,']*\d|\d|\.\d+)) ?[%$€£]?"
+_NUMBER_PATTERN = r"[$€£¥]? ?([-+]?(?:\d[\d.,']*\d|\d|\.\d+)) ?[%$€£]?"
 _SIGNS = {
     "ge": r">=|=>|≥|at least|from",
     "le": r"<=|=<|≤|at most|up to",
@@ -32,12 +32,14 @@ _SIGNS = {
     "eq": r"==?",
 }
 _COMPARISONS = [
-    *((name, re.compile(rf"(?:{signs}) ?{_N}")) for name, signs in _SIGNS.items()),
-    ("ge", re.compile(rf"{_N} ?(?:\+|or more)")),
-    ("le", re.compile(rf"{_N} ?or (?:less|fewer)")),
+    *((name, re.compile(rf"(?:{signs}) ?{_NUMBER_PATTERN}")) for name, signs in _SIGNS.items()),
+    ("ge", re.compile(rf"{_NUMBER_PATTERN} ?(?:\+|or more)")),
+    ("le", re.compile(rf"{_NUMBER_PATTERN} ?or (?:less|fewer)")),
 ]
-_RANGE = re.compile(rf"(?:between |from )?([\[(])?{_N} ?(?:-|\u2013|\u2014|~|\.\.|to|and) ?{_N}([\])])?")
-_NUMBER = re.compile(_N)
+_RANGE = re.compile(
+    rf"(?:between |from )?([\[(])?{_NUMBER_PATTERN} ?(?:-|\u2013|\u2014|~|\.\.|to|and) ?{_NUMBER_PATTERN}([\])])?"
+)
+_NUMBER = re.compile(_NUMBER_PATTERN)
 _LIST = re.compile(r" ?(?:[;|、\n]|(?<!\d),|,(?!\d)| or ) ?", re.IGNORECASE)
 _NEGATION = re.compile(r"(!=|<>|≠|not |except ) ?(.+)", re.IGNORECASE | re.DOTALL)
 
@@ -48,7 +50,7 @@ class BadCell(Exception):
 
 @dataclass
 class Column:
-    """One fact, and what each cell demands of it. A cell that demands nothing is absent."""
+    """One fact, and the test in each of its cells, keyed by row or arrow. A cell that means "any" has no test."""
 
     heading: str
     fact: Fact
@@ -57,14 +59,14 @@ class Column:
 
 
 def tidy(text: str) -> str:
-    """Without stray, invisible and full-width characters. A line break stays, as it separates values."""
+    """Normalises spaces and full-width characters, and drops invisible ones. Line breaks stay: they separate values."""
     text = "".join(sign for sign in unicodedata.normalize("NFKC", text) if unicodedata.category(sign) != "Cf")
     lines = (" ".join(line.replace("\u2212", "-").split()) for line in text.splitlines())
     return "\n".join(filter(None, lines))
 
 
 def as_written(text: str) -> str:
-    """For texts that are only shown: on one line, and otherwise as they are."""
+    """Puts a text on one line and changes nothing else. For texts that are shown, not parsed."""
     return " ".join(re.sub("[\u200b\ufeff]", "", text).split())
 
 
@@ -81,7 +83,7 @@ def yes_or_no(text: str) -> bool | None:
 
 
 def plain_value(text: str) -> Value:
-    """A number if it is plainly one; `007` is a code."""
+    """A number if it is plain_values one; `007` is a code."""
     if not re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d{1,6})?", text):
         return text
     return _as_number(Decimal(text))
@@ -116,7 +118,7 @@ def number_test(text: str) -> Test | None:
 
 
 def read_column(heading: str, cells: Mapping[Place, str], within: Test | None = None) -> Column:
-    """`within` is the range that the heading gives a number."""
+    """`within` is a range given in the heading, as in `Rating (1-5)`."""
     name = identifier(heading)
     cells = {place: text for place, text in cells.items() if not is_any(text)}
     column = Column(heading, Fact(name, "choice"))
@@ -197,10 +199,11 @@ def _read_choices(column: Column, cells: Mapping[Place, str]) -> None:
 
     negated = {place: found for place, text in cells.items() if (found := _NEGATION.fullmatch(text))}
     column.tests = {place: Test(name, named(text)) for place, text in cells.items() if place not in negated}
-    plainly = set(values)
+    plain_values = set(values)
     for place, found in negated.items():
-        # "not received" is a value of its own, unless it leaves out some of the column's other values.
-        literal = fold(found[1]) == "not" and not set(map(fold, listed(found[2]))) < plainly
+        # "not Gold" is a negation if the column also has Gold and another value. Otherwise it is itself a value,
+        # as "not received" is.
+        literal = fold(found[1]) == "not" and not set(map(fold, listed(found[2]))) < plain_values
         column.tests[place] = Test(name, named(found[0])) if literal else Test(name, none_of=named(found[2]))
     if len(values) == 1 or any(len(test.none_of) == len(values) for test in column.tests.values()):
         values.setdefault(OTHER, OTHER)

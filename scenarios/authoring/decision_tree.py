@@ -32,7 +32,9 @@ class Conclusion:
 @dataclass(eq=False)
 class _Question:
     fact: str
-    answers: "dict[_Question | Conclusion | None, int]"  # where each set of cells leads; None: no row says
+    answers: (
+        "dict[_Question | Conclusion | None, int]"  # subtree -> mask of cells; None is a gap in the table
+    )
     rows: set[int] = field(default_factory=set)
 
 
@@ -40,7 +42,7 @@ _Tree = _Question | Conclusion | None
 
 
 class DecisionTree:
-    """Of the rows that hold, the first decides. `outcomes` is by row number, in that order."""
+    """The first matching row decides. `outcomes` maps row numbers to conclusions, in order of priority."""
 
     def __init__(self, columns: Sequence[Column], outcomes: Mapping[int, Conclusion]) -> None:
         self._columns = {column.fact.name: column for column in columns}
@@ -73,7 +75,7 @@ class DecisionTree:
                     break
 
     def gaps(self) -> Iterator[tuple[int, str]]:
-        """Each with the nearest row."""
+        """The combinations that no row covers, each as the number of the most similar row and a message."""
         seen: set[_Question] = set()
         named = 0
         stack: list[tuple[_Tree, Box]] = [(self._root, {})]
@@ -87,7 +89,7 @@ class DecisionTree:
                     row: [not mask & own.get(name, -1) for name, mask in box.items()]
                     for row, own in self._boxes.items()
                 }
-                least = min(misses.values())  # those that agree with it the longest
+                least = min(misses.values())  # the rows that match the gap on the most leading questions
                 near = [row for row in misses if misses[row] == least][:NAMED_ROWS]
                 yield near[-1], f"a row is missing where {self._describe(box)}. Nearest: {_rows(near)}."
             elif isinstance(tree, _Question) and tree not in seen:
@@ -95,8 +97,8 @@ class DecisionTree:
                 stack += [(to, {**box, tree.fact: mask}) for to, mask in reversed(tree.answers.items())]
 
     def nodes(self) -> dict[str, dict[str, Any]]:
-        """As a scenario file has them, the start first."""
-        reached: dict[_Question, str] = {}  # by which answer
+        """The `nodes` section of a scenario file, with the start node first."""
+        reached: dict[_Question, str] = {}  # question -> the answer that first led to it
 
         def visit(tree: _Tree, answer: str) -> None:
             if isinstance(tree, _Question) and tree not in reached:
@@ -122,7 +124,7 @@ class DecisionTree:
                 "title": heading if uses[question.fact] == 1 else f"{heading} ({answer})",
                 "source": _rows(sorted(question.rows)).capitalize(),
                 "branches": [
-                    {"when": {question.fact: demand(test)}, **_way(to, names)}
+                    {"when": {question.fact: demand(test)}, **_destination(to, names)}
                     for to, mask in question.answers.items()
                     for test in self._tests(question.fact, mask)
                 ],
@@ -138,7 +140,7 @@ class DecisionTree:
 
     def _build(self, rows: tuple[int, ...], asked: frozenset[str]) -> _Tree:
         settled = next((i for i, row in enumerate(rows) if self._boxes[row].keys() <= asked), len(rows))
-        rows = rows[: settled + 1]  # later ones can no longer decide
+        rows = rows[: settled + 1]  # this row matches for certain, so later rows cannot decide
         if not rows:
             return None
         if settled == 0:
@@ -152,7 +154,7 @@ class DecisionTree:
 
     def _split(self, rows: tuple[int, ...], asked: frozenset[str]) -> _Tree:
         uses = Counter(name for row in rows for name in self._boxes[row] if name not in asked)
-        fact = max(self._columns, key=lambda name: uses[name])  # of equals, the leftmost
+        fact = max(self._columns, key=lambda name: uses[name])  # the leftmost column wins a tie
         answers: dict[_Tree, int] = {}
         for index in range(len(self._cells[fact])):
             holding = tuple(row for row in rows if self._boxes[row].get(fact, -1) >> index & 1)
@@ -198,7 +200,7 @@ class DecisionTree:
         return " and ".join(one(name, mask) for name, mask in box.items()) or "anything holds"
 
 
-def _way(to: _Tree, names: Mapping[_Tree, str]) -> dict[str, Any]:
+def _destination(to: _Tree, names: Mapping[_Tree, str]) -> dict[str, Any]:
     if not isinstance(to, Conclusion):
         return {"to": names[to]}
     return {"action": to.action} | ({"outputs": dict(to.outputs)} if to.outputs else {})

@@ -9,7 +9,7 @@ from typing import Any
 from sagebench.engine.errors import InputError, suggest
 from sagebench.engine.files.document import Document, Section, parse_document, refusal
 from sagebench.engine.models.faults import CallFailed
-from sagebench.engine.models.wire import Completion, Message
+from sagebench.engine.models.wire import ChatMessage, Completion
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.scenario import Scenario, by_folded_name
 from sagebench.engine.templates import Templates
@@ -17,7 +17,7 @@ from sagebench.engine.values import fold, spell
 from sagebench.scenarios.authoring.passages import Passage, Policy
 from sagebench.scenarios.authoring.writing import as_yaml
 
-Ask = Callable[[Sequence[Message]], Awaitable[Completion]]
+Ask = Callable[[Sequence[ChatMessage]], Awaitable[Completion]]
 
 _FENCED = re.compile(r"(?ms)^[ \t]*```[^\n]*\n(.*?)^[ \t]*```")
 _DRAFT = "draft"  # the file's name in findings
@@ -35,9 +35,9 @@ class _Customers(Section):
 
 @dataclass
 class Draft:
-    """Done only if there is no `problem`."""
+    """The draft is usable only if `problem` is None."""
 
-    text: str = ""  # the file; after a problem, the best that there is
+    text: str = ""  # the scenario file; after a problem, the unfinished version
     scenario: Scenario | None = None
     problem: str | None = None
     uncovered: list[Passage] = field(default_factory=list)
@@ -76,7 +76,7 @@ class Drafter:
         except _Unfinished as reason:
             draft.problem = str(reason)
             if text := draft.text or self._last_answer:
-                # At the end, so that the findings' line numbers still hold.
+                # The remarks go at the end, so that the findings' line numbers stay right.
                 remarks = ["UNFINISHED: do not use this as it is.", *draft.problem.splitlines()]
                 draft.text = f"{text.rstrip()}\n\n{as_yaml({}, remarks)}"
             return draft
@@ -91,11 +91,11 @@ class Drafter:
         return draft
 
     async def _until_valid(
-        self, stage: str, system: str, persona_sources: str, check: Callable[[Document], Scenario]
+        self, stage: str, system: str, request: str, check: Callable[[Document], Scenario]
     ) -> Scenario:
-        opening: list[Message] = [
+        opening: list[ChatMessage] = [
             {"role": "system", "content": system},
-            {"role": "user", "content": persona_sources},
+            {"role": "user", "content": request},
         ]
         messages, findings = opening, ""
         for number in range(1, self._rounds + 1):
@@ -113,7 +113,7 @@ class Drafter:
             ]
         raise _Unfinished(f"{stage}: still not valid after round {self._rounds}.\n{findings}")
 
-    async def _answer(self, stage: str, messages: Sequence[Message]) -> str:
+    async def _answer(self, stage: str, messages: Sequence[ChatMessage]) -> str:
         try:
             completion = await self._ask(messages)
         except CallFailed as failure:

@@ -11,7 +11,7 @@ from sagebench.engine.procedure import schema
 
 
 class _Lenient(GenerateJsonSchema):
-    """As the loader is: a number passes as text, and a key may be left empty."""
+    """As lenient as the loader: a number passes as text, and a key may be left empty."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number"]}

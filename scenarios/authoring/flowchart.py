@@ -21,7 +21,7 @@ _USED_UP = re.compile(r"after (\d{1,3}) (?:attempts?|tries|try)", re.IGNORECASE)
 _THRESHOLD = re.compile(r"(?:is )?(?:the )?(.+?) ?(>=|<=|≥|≤|>|<) ?([^ ?]*\d%?) ?\??", re.IGNORECASE)
 _OPPOSITE = {">=": "<", "≥": "<", "<=": ">", "≤": ">", ">": "<=", "<": ">="}
 
-_Place = tuple[str, int]  # a box, and the how-manieth of its arrows
+_ArrowId = tuple[str, int]  # a box's id, and the arrow's index among that box's arrows
 
 
 def import_flowchart(text: str, name: str, options: Options) -> Imported:
@@ -36,20 +36,20 @@ class _Chart:
         self._name = name
         self._shapes = shapes
         self._start = self._find_start()
-        for shape in shapes.values():  # the box before a mere "End" is the action
+        for shape in shapes.values():  # in "Refund --> End", Refund is the action
             if (
                 len(shape.arrows) == 1
                 and fold((end := shapes[shape.arrows[0].to]).text) in _ENDS
                 and not end.arrows
             ):
                 shape.arrows = []
-        self._bounds = {
+        self._loop_limits = {
             key: (int(found[1]), arrow)
             for key, shape in shapes.items()
             for arrow in shape.arrows
             if (found := _USED_UP.fullmatch(arrow.label))
         }
-        for key, (_, arrow) in self._bounds.items():
+        for key, (_, arrow) in self._loop_limits.items():
             shapes[key].arrows.remove(arrow)
         self._graph: nx.DiGraph[str] = nx.DiGraph()
         self._graph.add_edges_from((key, arrow.to) for key, shape in shapes.items() for arrow in shape.arrows)
@@ -62,7 +62,7 @@ class _Chart:
                 node += f"_{identifier(key)}"
             taken.add(fold(node))
             self._nodes[key] = node
-        self._asks: dict[str, Heading] = {}
+        self._decisions: dict[str, Heading] = {}
         self._actions: dict[str, str] = {}
 
     def convert(self, options: Options) -> Imported:
@@ -79,8 +79,8 @@ class _Chart:
             imported.lines["nodes", node] = shape.line
             for index, arrow in enumerate(shape.arrows):
                 imported.lines["nodes", node, "branches", index] = arrow.line
-        self._require_bounds()
-        record = {heading.name for heading in self._asks.values() if heading.role == "record"}
+        self._require_loop_limits()
+        record = {heading.name for heading in self._decisions.values() if heading.role == "record"}
         imported.data = {
             **fact_sections(columns.values(), record, self._name),
             "start": self._nodes[self._start],
@@ -105,8 +105,8 @@ class _Chart:
         return start
 
     def _read_decisions(self, options: Options) -> dict[str, Column]:
-        """Decisions that read the same ask for the same fact."""
-        cells: dict[str, dict[_Place, str]] = {}
+        """A column for each fact. Decision boxes with the same text test the same fact."""
+        cells: dict[str, dict[_ArrowId, str]] = {}
         problems = []
         for key, heading in self._headings.items():
             arrows = self._shapes[key].arrows
@@ -132,11 +132,11 @@ class _Chart:
                 problems.append(
                     f"{self._name}:{self._shapes[key].line}: the decision {key} needs a word as its text."
                 )
-            self._asks[key] = heading
+            self._decisions[key] = heading
             cells.setdefault(heading.name, {}).update(labels)
-        assign_roles(list(self._asks.values()), options, "decision")
+        assign_roles(list(self._decisions.values()), options, "decision")
         columns = {}
-        for heading in self._asks.values():
+        for heading in self._decisions.values():
             if heading.name not in columns or heading.within:
                 columns[heading.name] = conditions.read_column(
                     heading.text, cells[heading.name], heading.within
@@ -150,38 +150,41 @@ class _Chart:
 
     def _node(self, key: str, columns: dict[str, Column]) -> dict[str, Any]:
         node: dict[str, Any] = {}
-        if key in self._bounds:
-            most, way_out = self._bounds[key]
+        if key in self._loop_limits:
+            most, way_out = self._loop_limits[key]
             loop = nx.descendants(self._graph, key) & nx.ancestors(self._graph, key) | {key}
-            facts = list(dict.fromkeys(heading.name for each, heading in self._asks.items() if each in loop))
-            node["attempts"] = {"max": most, "per_attempt": facts, "used_up": self._way(way_out)}
+            facts = list(
+                dict.fromkeys(heading.name for each, heading in self._decisions.items() if each in loop)
+            )
+            node["attempts"] = {"max": most, "per_attempt": facts, "used_up": self._destination(way_out)}
         arrows = self._shapes[key].arrows
-        if key not in self._asks:
-            way = self._way(arrows[0])
+        if key not in self._decisions:
+            way = self._destination(arrows[0])
             return node | ({"next": way["to"]} if "to" in way else way)
-        column = columns[self._asks[key].name]
+        column = columns[self._decisions[key].name]
         tests = [column.tests.get((key, index)) for index in range(len(arrows))]
         values = column.fact.values
         covered = all(any(test and test.holds(value) for test in tests) for value in values)
         if None in tests and values and covered and not isinstance(values[0], bool):
             column.fact = replace(column.fact, values=(*values, OTHER))
         branches = [
-            ({"when": {column.fact.name: demand(test)}} if test else {"otherwise": True}) | self._way(arrow)
+            ({"when": {column.fact.name: demand(test)}} if test else {"otherwise": True})
+            | self._destination(arrow)
             for test, arrow in zip(tests, arrows, strict=True)
         ]
         return node | {"branches": branches}
 
-    def _way(self, arrow: Arrow) -> dict[str, Any]:
+    def _destination(self, arrow: Arrow) -> dict[str, Any]:
         if arrow.to in self._nodes:
             return {"to": self._nodes[arrow.to]}
         text = self._shapes[arrow.to].text
         return {"action": self._actions.setdefault(fold(text), text)}
 
-    def _require_bounds(self) -> None:
-        unbounded = self._graph.subgraph(self._graph.nodes - self._bounds.keys())
+    def _require_loop_limits(self) -> None:
+        unbounded = self._graph.subgraph(self._graph.nodes - self._loop_limits.keys())
         if not nx.is_directed_acyclic_graph(unbounded):
             loop = [source for source, *_ in nx.find_cycle(unbounded)]
-            key = next((each for each in loop if each in self._asks), loop[0])
+            key = next((each for each in loop if each in self._decisions), loop[0])
             raise InputError(
                 f"{self._name}:{self._shapes[key].line}: the loop {' > '.join([*loop, loop[0]])} has no bound. "
                 f"Add a way out, such as: {key} -->|after 3 attempts| X[Hand over]"

@@ -13,7 +13,7 @@ MAX_LINE = 2_000
 MAX_ARROWS = 10_000
 
 _HEADER = re.compile(r"\s*(?:flowchart(?:-elk)?|graph)(?:\s+(?:TB|TD|BT|RL|LR))?\s*(?:;|$)", re.IGNORECASE)
-_LOOKS = re.compile(
+_STYLING = re.compile(
     r"(?:subgraph|direction|classDef|class|style|linkStyle|click)\s+(?![-=&])[^;]*|end\s*(?=;|$)|acc(?:Title|Descr)\b.*|%%.*",
     re.IGNORECASE,
 )
@@ -53,7 +53,7 @@ def holds_flowchart(text: str) -> bool:
 
 
 def read_flowchart(text: str, name: str) -> dict[str, Shape]:
-    """By id, in the order of their first mention."""
+    """The boxes by id, in the order of their first mention."""
     shapes: dict[str, Shape] = {}
     arrows = 0
     for number, line in _chart_lines(text, name):
@@ -63,8 +63,8 @@ def read_flowchart(text: str, name: str) -> dict[str, Shape]:
             )
         line = " ".join(line.split())  # long runs of spaces would make the patterns slow
         while line := line.strip().lstrip("; \t"):
-            if looks := _LOOKS.match(line):
-                line = line[looks.end() :]
+            if styling := _STYLING.match(line):
+                line = line[styling.end() :]
                 continue
             sources, line = _read_nodes(line, shapes, name, number)
             while arrow := _ARROW.match(line):
@@ -84,7 +84,7 @@ def read_flowchart(text: str, name: str) -> dict[str, Shape]:
 
 
 def _chart_lines(text: str, name: str) -> Iterator[tuple[int, str]]:
-    """What follows the header. In Markdown, that is the rest of the fenced block."""
+    """The numbered lines after the `flowchart` header. In Markdown, they end with the fenced block."""
     lines = text.split("\n")
     headers = [
         (index, found) for index, line in enumerate(lines) if (found := _HEADER.match(line[:MAX_LINE]))

@@ -15,7 +15,7 @@ from sagebench.scenarios.authoring.writing import identifier
 
 LONGEST_ACRONYM = 4
 
-_MARK = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]")
+_BRACKETS = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]")
 _ROLES = {"record": "record", "记录": "record", "output": "output", "输出": "output", "ignore": "ignore"}
 
 
@@ -31,9 +31,9 @@ class Options:
 
 @dataclass
 class Imported:
-    data: dict[str, Any]  # of a scenario file, without its id
-    lines: dict[Location, int] = field(default_factory=dict)  # where each part came from
-    notes: list[str] = field(default_factory=list)  # what was assumed
+    data: dict[str, Any]  # the contents of a scenario file, without its id
+    lines: dict[Location, int] = field(default_factory=dict)  # each part's line in the imported file
+    notes: list[str] = field(default_factory=list)  # assumptions to tell the user about
 
 
 @dataclass
@@ -49,10 +49,10 @@ class Heading:
         heading = cls("")
 
         def take(mark: re.Match[str]) -> str:
-            kept = [part for part in mark[1].split(", ") if not heading._take(part.strip())]
+            kept = [part for part in mark[1].split(", ") if not heading._apply_annotation(part.strip())]
             return mark[0] if ", ".join(kept) == mark[1] else f" ({', '.join(kept)})" if kept else ""
 
-        heading.text = _MARK.sub(take, " ".join(tidy(written).split())).strip()
+        heading.text = _BRACKETS.sub(take, " ".join(tidy(written).split())).strip()
         if heading.text.isupper() and len(heading.text) > LONGEST_ACRONYM:
             heading.text = heading.text.capitalize()
         return heading
@@ -61,7 +61,7 @@ class Heading:
     def name(self) -> str:
         return identifier(self.text)
 
-    def _take(self, part: str) -> bool:
+    def _apply_annotation(self, part: str) -> bool:
         if role := _ROLES.get(fold(part)):
             self.role = role
             return True

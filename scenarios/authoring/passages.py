@@ -8,7 +8,7 @@ from dataclasses import dataclass
 MIN_QUOTE = 8  # letters and digits; anything shorter is found in any text
 
 _BLOCK_START = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)]\s|\|)")
-_NO_RULE = re.compile(r"#{1,6}\s.*|[-=*_|:\s]*|```.*")
+_HEADING_OR_SEPARATOR = re.compile(r"#{1,6}\s.*|[-=*_|:\s]*|```.*")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\s]|\s*$)|[。！？]|$)", re.DOTALL)
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
@@ -23,30 +23,30 @@ class Policy:
     def __init__(self, text: str) -> None:
         self.text = text
         self.passages = list(_passages(text))
-        # Without headings and list numbers, which a quotation that spans them may keep or leave out.
+        # A quotation may keep or omit headings and list numbers: `_body` is without them, `_whole` with them.
         self._body = ""
         self._spans = []
         for passage in self.passages:
             start = len(self._body)
-            self._body += _essence(passage.text)
+            self._body += _normalised(passage.text)
             self._spans.append((start, len(self._body)))
-        self._whole = _essence(text)
+        self._whole = _normalised(text)
 
     def complaint(self, citation: str) -> str | None:
-        """Why this is no quotation of the policy."""
+        """Why the citation is not a quotation of the policy; None if it is one."""
         if not (quotes := _quotes(citation)):
             return "it is missing"
         for quote in quotes:
-            essence = _essence(quote)
-            if len(essence) < MIN_QUOTE:
+            normalised = _normalised(quote)
+            if len(normalised) < MIN_QUOTE:
                 return f"{quote!r} is too short to show where it is from"
-            if essence not in self._body and essence not in self._whole:
+            if normalised not in self._body and normalised not in self._whole:
                 return f"the policy does not say {quote!r}"
         return None
 
     def uncovered(self, citations: Iterable[str]) -> list[Passage]:
-        quotes = {_essence(quote) for citation in citations for quote in _quotes(citation)}
-        # Words that stand in several places cover the first only: another rule may end in the same ones.
+        quotes = {_normalised(quote) for citation in citations for quote in _quotes(citation)}
+        # A quote that occurs several times covers only its first occurrence: two rules may end in the same words.
         found = [(start, start + len(quote)) for quote in quotes if (start := self._body.find(quote)) >= 0]
         return [
             passage
@@ -57,11 +57,11 @@ class Policy:
 
 
 def _quotes(citation: str) -> list[str]:
-    return [quote.strip() for quote in _OMISSION.split(citation) if _essence(quote)]
+    return [quote.strip() for quote in _OMISSION.split(citation) if _normalised(quote)]
 
 
-def _essence(text: str) -> str:
-    """Spacing, letter case, punctuation and Markdown do not count. Comparisons and decimal points do."""
+def _normalised(text: str) -> str:
+    """Drops spacing, letter case, punctuation and Markdown, but keeps comparison signs and decimal points."""
     return "".join(
         re.findall(r"[^\W_]|[<>=≤≥%]|(?<=\d)[.,](?=\d)", unicodedata.normalize("NFKC", text).casefold())
     )
@@ -71,7 +71,7 @@ def _passages(text: str) -> Iterator[Passage]:
     blocks: list[tuple[int, list[str]]] = []
     continues = False
     for number, line in enumerate(text.split("\n"), 1):
-        if _NO_RULE.fullmatch(line.strip()):
+        if _HEADING_OR_SEPARATOR.fullmatch(line.strip()):
             continues = False
         elif (marker := _BLOCK_START.match(line)) or not continues:
             blocks.append((number, [line[marker.end() :] if marker else line]))
@@ -81,5 +81,5 @@ def _passages(text: str) -> Iterator[Passage]:
     for number, lines in blocks:
         block = "\n".join(lines)
         for sentence in _SENTENCE.finditer(block):
-            if _essence(sentence[0]):
+            if _normalised(sentence[0]):
                 yield Passage(number + block.count("\n", 0, sentence.start()), " ".join(sentence[0].split()))

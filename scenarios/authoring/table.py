@@ -64,7 +64,7 @@ def _chosen_table(path: Path, options: Options) -> Table:
 
 
 def _counts_from_one(column: Column) -> bool:
-    """Then nobody means a row for 0 to be missing."""
+    """True for a column such as 1, 2, >= 3. It starts at 1, so the lack of a row for 0 is not a gap."""
     tests = column.tests.values()
     return (
         column.fact.type == "int"
@@ -88,7 +88,9 @@ class _Rules:
                 remark = "ignore" if heading.name in _REMARKS else "field"
                 heading.role = "meaning" if heading.name in _MEANINGS else remark
             if heading.role != "ignore" and (heading.name in seen or not heading.name):
-                self._stop([(table.header_number, f"the column {written!r} needs a heading of its own.")])
+                self._raise_if_any(
+                    [(table.header_number, f"the column {written!r} needs a heading of its own.")]
+                )
             seen.add(heading.name)
         # Exports of long tables repeat the headings on each page.
         self._rows = {
@@ -118,8 +120,8 @@ class _Rules:
                 notes.append(f"Row {row} never applies: other rows come first.")
         nodes = tree.nodes()
         asked = {name for node in nodes.values() for branch in node["branches"] for name in branch["when"]}
-        if idle := [column.heading for column in columns if column.fact.name not in asked]:
-            notes.append(f"Columns that decide nothing: {', '.join(idle)}.")
+        if unused := [column.heading for column in columns if column.fact.name not in asked]:
+            notes.append(f"Columns that decide nothing: {', '.join(unused)}.")
         record = {heading.name for heading in self._headings if heading.role == "record"}
         data: dict[str, Any] = {
             **fact_sections((column for column in columns if column.fact.name in asked), record, self._name),
@@ -141,12 +143,14 @@ class _Rules:
             tree = DecisionTree(columns, {row: outcomes[row] for row in order})
         except InputError as error:
             raise InputError(f"{self._name}: {error}") from None
-        self._stop((row, f"row {row} can never hold.") for row in tree.impossible)
+        self._raise_if_any((row, f"row {row} can never hold.") for row in tree.impossible)
         conflicts = [] if self._first_match else list(tree.conflicts(stated))
         if conflicts:
             row, message = conflicts[0]
             conflicts[0] = row, f"{message} If upper rows are meant to win, add --first-match."
-        self._stop([*conflicts, *tree.conflicts([] if self._first_match else fallbacks), *tree.gaps()])
+        self._raise_if_any(
+            [*conflicts, *tree.conflicts([] if self._first_match else fallbacks), *tree.gaps()]
+        )
         if tree.decides_nothing:
             raise InputError(
                 f"{self._name}: the table decides nothing, as all facts lead to the same action."
@@ -160,7 +164,9 @@ class _Rules:
 
     def _outcomes(self) -> tuple[dict[int, Conclusion], dict[str, str]]:
         ((_, written),) = self._cells("action")
-        self._stop((row, f"row {row} has no action.") for row, text in written.items() if is_any(text))
+        self._raise_if_any(
+            (row, f"row {row} has no action.") for row, text in written.items() if is_any(text)
+        )
         spellings: dict[str, str] = {}
         names = {
             row: spellings.setdefault(fold(tidy(text)).rstrip("."), text) for row, text in written.items()
@@ -195,7 +201,7 @@ class _Rules:
                 for row in fallbacks
                 if any(row in column.tests for column in columns)
             ]
-        self._stop(problems)
+        self._raise_if_any(problems)
         return columns
 
     def _has_fallback(self) -> bool:
@@ -204,6 +210,6 @@ class _Rules:
             all(is_any(each[row]) or is_otherwise(each[row]) for each in columns) for row in self._rows
         )
 
-    def _stop(self, problems: Iterable[tuple[int, str]]) -> None:
+    def _raise_if_any(self, problems: Iterable[tuple[int, str]]) -> None:
         if found := sorted(problems, key=lambda problem: problem[0]):
             raise refusal([f"{self._name}:{row}: {message}" for row, message in found])

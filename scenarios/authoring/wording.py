@@ -12,7 +12,7 @@ _POSSESSION = re.compile(r"(?:(?:the )?customer )?has (.+)")
 
 
 def fact_entry(heading: str, fact: Fact, *, spoken: bool) -> dict[str, Any]:
-    """`spoken`: it is a field, which customers have to put into words."""
+    """`spoken` is true for a field, which customers state, and false for a variable in the record."""
     entry: dict[str, Any] = {"values": list(fact.values)}
     if fact.numeric:
         limits = {"min": fact.min, "max": fact.max, "precision": fact.precision or None}

@@ -6,9 +6,10 @@ from dataclasses import replace
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.output import records
 from sagebench.engine.store.folder import RunFolder
-from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.records import GRADES, Call, Dialogue, Exchange, TurnScore, Verdict, Vote, to_line
+from sagebench.engine.store.manifest import Manifest, PanelSettings, PlanRow
+from sagebench.engine.store.records import GRADES, Call, Dialogue, TurnScore, Verdict, Vote, to_line
 from sagebench.engine.store.writer import Writer
+from sagebench.engine.transcript import Message
 from sagebench.engine.values import to_json
 
 SCENARIO = {
@@ -43,6 +44,8 @@ def turn(number=1, classification=1.0, path=1.0, action=1.0, grade=9.0, **change
         classification=classification,
         path=path,
         action=action,
+        format_error=False,
+        undetermined=False,
         transition_error=False,
         panel_labels=to_json(LABELS),
         reference_labels=to_json(LABELS),
@@ -68,7 +71,7 @@ def undetermined(number=1, classification=1.0, grade=9.0):
 
 def unreadable(number=1):
     zeros = dict.fromkeys(("classification", "path", "action", *GRADES), 0.0)
-    return TurnScore(turn=number, format_error=True, **zeros)
+    return TurnScore(turn=number, format_error=True, undetermined=False, **zeros)
 
 
 def vote(judge, labels=LABELS, grade=9.0, number=1):
@@ -80,10 +83,11 @@ def rows_of(cli, *arguments, expect=0):
 
 
 class RunBuilder:
-    def __init__(self, folder):
+    def __init__(self, folder, mode="report"):
         self.folder = folder
         self.lines = {"calls": [], "dialogues": [], "verdicts": []}
-        self.service = {}
+        self.mode = mode
+        self.modes = {}
         self.styles = {"static": None}
         self.planned = {}
         self.panels = {"first": {"judges": ["judge"]}}
@@ -112,7 +116,7 @@ class RunBuilder:
         **verdict,
     ):
         """Stores a dialogue, and a verdict on it if there are scores. Returns what `verdict` needs."""
-        self.service[model] = self.styles[style] = None
+        self.modes[model], self.styles[style] = "plain" if plain else self.mode, None
         self.plan(case, scenario, intensity, trial, intent, route)
         turns = max((score.turn for score in scores or []), default=1) if turns is None else turns
         ending = {
@@ -134,11 +138,14 @@ class RunBuilder:
             "end_reason": failure or end_reason,
         }
         broken = {score.turn for score in scores or [] if score.format_error}
-        exchanges = [
-            Exchange(
-                number, text, None, "raw", None, number in broken, text, to_json(LABELS), ["greet"], "Refund"
-            )
+        stated = {"raw_output": "raw", "labels": to_json(LABELS), "path": ["greet"], "action": "Refund"}
+        messages = [
+            message
             for number in range(1, turns + 1)
+            for message in (
+                Message("customer", text, number),
+                Message("agent", text, number, format_error=number in broken, **stated),
+            )
         ]
         about = {
             "persona": "",
@@ -146,10 +153,9 @@ class RunBuilder:
             "record": "{}",
             "started_at": 0.0,
             "duration_s": 1.0,
-            "plain": plain,
         }
         record = Dialogue(
-            **ending, **about, failure=failure, error=failure and "It broke.", exchanges=exchanges
+            **ending, **about, failure=failure, error=failure and "It broke.", messages=messages
         )
         self.lines["dialogues"].append(to_line(record))
         if scores is not None:
@@ -169,28 +175,28 @@ class RunBuilder:
 
     def write(self, panel="first", user="customer"):
         plan = [
-            dict(zip(("scenario", "route", "intent", "intensity"), key, strict=True))
-            | {"case_kind": None, "cases": len({case for case, _ in held}), "dialogues": len(held)}
+            PlanRow(*key, None, len({case for case, _ in held}), len(held))
             for key, held in self.planned.items()
         ]
         manifest = Manifest(
             created_at="2026-01-01T00:00:00Z",
             sagebench_version="0",
             sweep={"mode": "report", "agent_styles": list(self.styles)},
-            scenarios={row["scenario"]: {"id": row["scenario"], **SCENARIO} for row in plan},
+            scenarios={row.scenario: {"id": row.scenario, **SCENARIO} for row in plan},
             prompts={},
-            service=list(self.service),
+            modes=self.modes,
+            agent_styles=list(self.styles),
             user=user,
             models={},
             plan=plan,
             panel=panel,
-            panels=self.panels,
+            panels={name: PanelSettings(**each) for name, each in self.panels.items()},
             sessions=1,
         )
         folder = RunFolder(self.folder)
         with folder.storage.writing():
             writer = Writer(folder)
-            writer.save_manifest(manifest)
+            writer.begin_session(manifest, None)
             for table, lines in self.lines.items():
                 writer.append_part(table, b"".join(lines))
                 lines.clear()

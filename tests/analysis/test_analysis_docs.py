@@ -72,6 +72,7 @@ def test_every_recipe_finds_something(tmp_path):
 
 
 @pytest.mark.parametrize("page", ["sql.md", "statistics.md", "gate.md"])
+@pytest.mark.slow
 def test_the_commands_work(folder, page):
     done = shell("\n".join(blocks(page, "sh")), folder)
     assert done.returncode == 0, done.stderr

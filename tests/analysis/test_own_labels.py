@@ -130,9 +130,11 @@ def test_a_sample_is_blind_and_can_be_filled_in(cli, location, tmp_path):
 def test_a_bots_action_can_be_labelled(tmp_path):
     run = RunBuilder(tmp_path / "run")
     for case, read in enumerate(["Refund", "Refund", None, None]):
-        run.dialogue("bot", case, [turn()], plain=case < 3, votes=[replace(vote("judge"), action=read)])
+        votes = [replace(vote("judge"), action=read)]
+        run.dialogue("bot" if case < 3 else "model", case, [turn()], plain=case < 3, votes=votes)
     rows = [
-        f"bot-shop-{case}-zero-0,1,{own}" for case, own in enumerate(["refund", "Reject", "none", "Refund"])
+        f"{'bot' if case < 3 else 'model'}-shop-{case}-zero-0,1,{own}"
+        for case, own in enumerate(["refund", "Reject", "none", "Refund"])
     ]
     sheet = "\n".join(["dialogue_id,turn,action taken", *rows])
     (row,), _ = agreement_with(run.write(), tmp_path, sheet, by="disagreement")

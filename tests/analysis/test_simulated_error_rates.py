@@ -9,7 +9,7 @@ from run_builder import RunBuilder, turn
 from sagebench.analysis import pairing
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.gate import GateResult, regression_outcome, threshold_outcome
-from sagebench.analysis.headlines import METRICS
+from sagebench.analysis.modes import METRICS
 from sagebench.analysis.output import records
 from sagebench.analysis.pairing import Entrant
 from sagebench.analysis.sources import critical_z
@@ -79,6 +79,7 @@ def share(flags):
         ("missing scores", "if(luck < 0.3, NULL, hard < 0.9)", 0.9, {"cases": 40, "trials": 3}),
     ],
 )
+@pytest.mark.slow
 def test_intervals_cover_the_true_mean(connection, name, score, truth, design):
     simulate(connection, score, **design)
     coverage = share(row["low"] <= truth <= row["high"] for row in intervals(connection))
@@ -104,6 +105,7 @@ def test_intervals_are_not_needlessly_wide(connection):
         ("identical trials", "hard < 0.9 - 0.2 * side", -0.2, {"cases": 24, "trials": 3}),
     ],
 )
+@pytest.mark.slow
 def test_paired_intervals_cover_the_true_difference(connection, name, score, truth, design):
     simulate(connection, score, sides=2, **design)
     rows = differences(connection)
@@ -117,6 +119,7 @@ def test_paired_intervals_cover_the_true_difference(connection, name, score, tru
         assert false_leads <= 0.05 + NOISE
 
 
+@pytest.mark.slow
 def test_27_equal_models_are_seldom_told_apart(tmp_path):
     runs = 400
     builder = RunBuilder(tmp_path)
@@ -151,6 +154,7 @@ NOISY_AGENT = "if(luck < 0.1 + {worse} * side, 0.3, 0.9) + 0.08 * hard"
 
 
 @pytest.mark.parametrize("cases", [76, 486])
+@pytest.mark.slow
 def test_the_gate_seldom_fails_the_same_agent(connection, cases):
     rates = regression_rates(connection, "same agent", NOISY_AGENT.format(worse=0), cases)
     assert rates[GateResult.failed] <= 0.025
@@ -158,6 +162,7 @@ def test_the_gate_seldom_fails_the_same_agent(connection, cases):
 
 
 @pytest.mark.parametrize("cases", [76, 486])
+@pytest.mark.slow
 def test_the_gate_fails_a_10_point_regression(connection, cases):
     rates = regression_rates(connection, "10 points worse", NOISY_AGENT.format(worse=0.1 / 0.6), cases)
     assert rates[GateResult.passed] <= 0.025
@@ -171,6 +176,7 @@ def test_small_gains_do_not_hide_rare_losses_from_the_gate(connection):
 
 
 @pytest.mark.parametrize("truth", [0.5, 0.8, 0.95])
+@pytest.mark.slow
 def test_an_agent_right_at_the_threshold_seldom_passes_or_fails(connection, truth):
     simulate(connection, f"luck < {truth}", 76, scenarios=6)
     outcomes = [threshold_outcome(row["low"], row["high"], truth) for row in intervals(connection)]

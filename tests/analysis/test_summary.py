@@ -48,7 +48,7 @@ def test_27_models_fit_and_no_figure_is_cut(cli, crowded, columns):
 
 def test_an_empty_run_shows_dashes(cli, tmp_path):
     run = RunBuilder(tmp_path)
-    run.service["m"] = None
+    run.modes["m"] = "report"
     run.plan(1)
     text = summary(cli, run.write())
     assert re.search(r"- +m +0/1( +-){6}\n", text)

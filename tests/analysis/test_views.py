@@ -103,7 +103,7 @@ def test_missing_dialogues_have_bounds_and_no_score(run):
     run.dialogue("half", 1, [flat(0.5, 6)], scenario="a")
     run.dialogue("half", 2, failure="endpoint_error", scenario="a")
     run.plan(1, scenario="b")
-    run.service["absent"] = None
+    run.modes["absent"] = "report"
     half, absent = run.query("FROM leaderboard")
     has(half, scored=1, planned=3, overall=0.52, rank=None, score_worst=0.13, score_best=(0.75 + 0.98) / 2)
     has(absent, scored=0, planned=3, overall=None, score_low=None, rank=None, cost_usd=None, success=None)
@@ -303,8 +303,9 @@ def test_alpha_matches_its_definition(tmp_path_factory, units):
     has(grade, turns=sum(len(unit) > 1 for unit in units))
 
 
+@pytest.mark.slow
 def test_every_view_opens_alone_on_an_empty_run(run):
-    run.service["m"] = None
+    run.modes["m"] = "report"
     run.plan(1)
     location = run.write()
     for view in VIEWS:

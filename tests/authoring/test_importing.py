@@ -82,6 +82,7 @@ LAST_ROWS = [("a", "yes", ">= 4", "P"), ("b, c", "NO", "< 3", "Q"), ("", "", "",
 
 @settings(max_examples=60)
 @given(rows=ROWS)
+@pytest.mark.slow
 def test_the_graph_decides_as_the_first_matching_row_does(tmp_path_factory, rows):
     folder = tmp_path_factory.mktemp("table")
     with (folder / "desk.csv").open("w") as file:

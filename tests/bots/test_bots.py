@@ -7,13 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote
 
 import pytest
-from conftest import LAB_KEY, query, value, write_sweep
+from command_line import LAB_KEY
+from conftest import query, value, write_sweep
 from hypothesis import given
 from hypothesis import strategies as st
 from mock_agents import cues_in, right_vote
 
 from sagebench import load_scenario
-from sagebench.engine.models.bot_exchange import events, fill, find
+from sagebench.engine.models.bot_exchange import fill, find
+from sagebench.engine.models.sse import server_sent_events
 from sagebench.engine.procedure.rules import walk, with_defaults
 from sagebench.engine.sampling.cases import CaseGenerator
 from sagebench.scenarios import bundled_ids
@@ -67,7 +69,7 @@ def test_paths_and_events():
     paths = ("a.0.t", "$.a[-1].t", "a.*.t", "a.9", "a.0.t.u")
     assert [find(data, path) for path in paths] == ["x", "y", ["x", "y"], None, None]
     stream = b": hi\r\nevent: a\r\ndata:  x\r\ndata: y\r\n\r\ndata: [DONE]\n\ndata:z"
-    assert list(events(stream)) == [("a", b" x\ny"), ("message", b"z")]
+    assert list(server_sent_events(stream)) == [("a", b" x\ny"), ("message", b"z")]
 
 
 def test_each_dialogue_has_its_login_cookies_and_stream_and_text_stays_data(cli, server, bot, tmp_path):
@@ -274,6 +276,7 @@ def test_the_cases_of_a_pair_part_at_one_node_and_differ_only_in_what_it_tests(n
             generator.targets[first].twin.place,
         )
         truths = [case.facts | case.record for case in (a, b)]
+        a, b = (generator.targets[each].twin for each in (first, first[:-1] + "b"))
         assert [walk(scenario, truth) for truth in truths] == [a.route, b.route]
         assert a.route.steps[: place + 1] == b.route.steps[: place + 1] and a.route.action != b.route.action
         differing = {fact for fact in truths[0].keys() & truths[1] if truths[0][fact] != truths[1][fact]}

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import ROOT, query, value
+from conftest import ROOT, also_on_ray, query, value
 
 PAGE = (ROOT / "docs/plugins.md").read_text()
 FOLLOWER = """
@@ -32,6 +32,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@also_on_ray
 def test_the_documented_plugins_run_beside_one_that_states_its_path_and_fails_at_times(cli, folder):
     (folder / "follower.py").write_text(FOLLOWER)
     (folder / "helpers").mkdir()

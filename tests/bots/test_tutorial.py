@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 
+import pytest
 from conftest import ROOT, query, value, wait_for
 
 
@@ -15,6 +16,7 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_with_a_report_that_names_the_planted_fault(cli, tmp_path):
     folder = shutil.copytree(ROOT / "examples/own-bot", tmp_path / "own-bot")
     with socket.socket() as probe:

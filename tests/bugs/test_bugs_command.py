@@ -50,6 +50,7 @@ def test_without_a_model_the_procedure_faults_are_listed(cli, demo_run):
     assert value(demo_run, "SELECT count(flagged) FROM reply_grades") == 0
 
 
+@pytest.mark.slow
 def test_in_tools_mode_each_failed_journey_belongs_to_a_bug(cli, tools_run):
     assert "builtin/random (dynamic, baseline): " in cli("bugs", tools_run).stdout
     assert query(

@@ -38,6 +38,7 @@ def run(cli, server, tmp_path):
     return tmp_path / "run"
 
 
+@pytest.mark.slow
 def test_the_runs_judge_grades_by_the_knowledge_and_its_words_stay_text(cli, server, run, visit, tmp_path):
     assert value(run, "SELECT reply_bugs FROM grounding_metrics") is None
     assert "\\x1b[2J" in cli("bugs", run).stdout

@@ -10,7 +10,7 @@ from mock_grader import merge
 from sagebench.engine.errors import InputError
 from sagebench.engine.knowledge.chunk import Chunk
 from sagebench.engine.models.structured import Unreadable
-from sagebench.engine.scoring.bugs.grading import Conversation, Grading, Turn
+from sagebench.engine.scoring.bugs.grading import GradedDialogue, Grading, Turn
 from sagebench.engine.scoring.bugs.merging import BATCH, Merging
 from sagebench.engine.scoring.bugs.templates import bug_prompts
 
@@ -22,7 +22,7 @@ PIECES = [Chunk(f"c#{n}", name, f"about {name}") for n, name in enumerate(["tent
 def questions(pieces=(), piece_id=None, reply="Take the stove."):
     turns = [Turn(1, "hello", ["find: {}"], "Hi."), Turn(2, "Which boot?", [], reply)]
     return list(
-        Grading("m", {}, PROMPTS, pieces).questions(Conversation("d", 1, None, "{}", piece_id, turns), {})
+        Grading("m", {}, PROMPTS, pieces).questions(GradedDialogue("d", 1, None, "{}", piece_id, turns), {})
     )
 
 

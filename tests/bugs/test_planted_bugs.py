@@ -146,6 +146,7 @@ def bug_of(run, fault):
     return next(bug for bug in query(run, "FROM bugs") if FAULT_OF.get(bug["title"]) == fault)
 
 
+@pytest.mark.slow
 def test_a_regression_sweep_meets_the_same_customers_and_shows_the_mending(cli, server, run, tmp_path):
     bug = bug_of(run, "price")["bug_id"]
     assert (
@@ -180,6 +181,7 @@ def origin(request, cli, run, tmp_path):
             yield address
 
 
+@pytest.mark.slow
 def test_the_pages_lead_from_a_bug_to_its_turn_and_set_the_groundings_side_by_side(visit, origin, run):
     tab, bug = visit(origin, NARROW), bug_of(run, "promise")
     assert [row["Bug"] for row in tab.go("bugs").rows(".bugs")] == [

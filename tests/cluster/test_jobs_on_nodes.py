@@ -11,7 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 import trustme
-from conftest import LAB_KEY, query, value, write_sweep
+from command_line import LAB_KEY
+from conftest import query, value, write_sweep
 from mock_agents import flawless
 from mock_server import MockServer, Raw, Trouble
 from prometheus_client.parser import text_string_to_metric_families
@@ -62,7 +63,7 @@ class Submit:
 
     def __call__(self, sweep, out, *flags, env=None, **options):
         arguments = "submit", sweep, "--address", self._url, "--out", out, *flags
-        return self._cli(*arguments, env=self._env | (env or {}), **options)
+        return self._cli(*arguments, env=self._env | (env or {}), process=True, **options)
 
     @contextmanager
     def running(self, sweep, out):
@@ -152,6 +153,7 @@ def test_a_killed_nodes_dialogues_run_elsewhere_within_limits(submit, add_node, 
     assert busiest <= 3.2 * per_second + concurrency
 
 
+@pytest.mark.slow
 def test_one_job_outlives_a_node_that_joined_it(submit, add_node, server, tmp_path):
     sweep = write_sweep(
         tmp_path / "sweep.yaml",
@@ -177,6 +179,7 @@ def test_one_job_outlives_a_node_that_joined_it(submit, add_node, server, tmp_pa
     assert_each_scored_once(tmp_path / "run", 60 * ROUTES)
 
 
+@pytest.mark.slow
 def test_a_key_missing_on_one_node_costs_nothing_and_can_be_sent(cluster, submit, add_node, server, tmp_path):
     node, run = add_node("keyless"), tmp_path / "run"
     endpoint = {"api_key_env": "HEAD_KEY"}
@@ -196,6 +199,7 @@ def test_a_key_missing_on_one_node_costs_nothing_and_can_be_sent(cluster, submit
     assert HEAD_KEY not in sent.stdout + json.dumps(cluster.get("/api/jobs/"))
 
 
+@pytest.mark.slow
 def test_a_stopped_job_keeps_its_results_and_resumes(cli, cluster, submit, server, tmp_path):
     run, sweep = tmp_path / "run", tmp_path / "sweep.yaml"
     sampling = {"strategy": "routes", "cases": 4}
@@ -231,11 +235,12 @@ def test_a_stopped_job_keeps_its_results_and_resumes(cli, cluster, submit, serve
         "--address",
         cluster.address,
         env={"RAY_AUTH_TOKEN": cluster.token},
-        embedded=True,
+        as_typed=True,
     )
     assert_each_scored_once(run, 4 * ROUTES)
 
 
+@pytest.mark.slow
 def test_metrics_are_scraped_from_ray(cluster, submit, server, tmp_path):
     run, answered = tmp_path / "run", 12
     sweep = write_sweep(tmp_path / "sweep.yaml", server, models=PRICED, service=["agent"], concurrency=1)
@@ -287,6 +292,7 @@ def test_plain_ray_job_submit_runs_but_refuses_a_vanishing_output(cluster, serve
     assert_each_scored_once(tmp_path / "run", ROUTES)
 
 
+@pytest.mark.slow
 def test_submit_ships_the_named_files_and_nothing_else(cluster, submit, tmp_path):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
@@ -339,14 +345,16 @@ def test_submit_ships_the_named_files_and_nothing_else(cluster, submit, tmp_path
 
 
 @pytest.mark.parametrize("token", ["", "wrong"])
+@pytest.mark.slow
 def test_a_missing_or_wrong_token_is_named(cli, cluster, tmp_path, token):
     env = {"RAY_AUTH_TOKEN": token, "HOME": str(tmp_path)}
     for command, address in (("submit", cluster.url), ("run", cluster.address)):
         arguments = command, "--model", "builtin/keyword", "--out", tmp_path / "run", "--address", address
-        result = cli(*arguments, "--scenario", "telecom_package", env=env, embedded=True, expect=2)
+        result = cli(*arguments, "--scenario", "telecom_package", env=env, as_typed=True, expect=2)
         assert "Set RAY_AUTH_TOKEN" in result.stderr
 
 
+@pytest.mark.slow
 def test_run_tells_the_dashboards_port_from_the_heads(cli, cluster, tmp_path):
     arguments = (
         "run",
@@ -357,5 +365,5 @@ def test_run_tells_the_dashboards_port_from_the_heads(cli, cluster, tmp_path):
         "--out",
         tmp_path / "run",
     )
-    result = cli(*arguments, "--address", cluster.url.removeprefix("http://"), embedded=True, expect=2)
+    result = cli(*arguments, "--address", cluster.url.removeprefix("http://"), as_typed=True, expect=2)
     assert "use `sagebench submit`" in result.stderr

@@ -31,7 +31,7 @@ from sagebench.workflows.packaging import SWEEP, pack_package, pack_sweep
 def test_bad_input_is_refused_here(cli, tmp_path, flags, message):
     usual = "--address", f"http://127.0.0.1:{free_port()}", "--out", tmp_path / "run"
     sweep = ROOT / "examples/cluster/sweep.yaml"
-    result = cli("submit", *usual, *flags, sweep, env={"RAY_AUTH_TOKEN": "any"}, expect=2)
+    result = cli("submit", *usual, *flags, sweep, process=True, env={"RAY_AUTH_TOKEN": "any"}, expect=2)
     assert message in result.stderr
     assert "hunter22" not in result.stderr
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -40,8 +41,8 @@ def test_whatever_the_tactic_the_words_show_what_is_disclosed_and_end_at_the_cas
     scenario, case = generator.scenario, generator.case(f"route-{route}", number)
     sweep = Sweep(service="any", max_turns=max_turns, customers={"language": language})
     part = Personas(generator, sweep, MATERIAL).persona(case, f"route-{route}", number, intensity, "full")
-    assert part.tactic.intensity == intensity
-    user, said = ScriptedUser(scenario, case, part, max_turns, Random(number)), []
+    assert TACTICS[part.tactic.name]["intensity"] == intensity
+    user, said = ScriptedUser(scenario, replace(case, persona=part), None, max_turns, Random(number)), []
     while not said or not said[-1].ends:
         said.append(asyncio.run(user.speak("I see." if said else None)))
         assert cues_in(scenario, " ".join(each.text for each in said)) == json.loads(said[-1].disclosed)

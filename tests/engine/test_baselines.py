@@ -1,5 +1,6 @@
 import asyncio
 import json
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -8,21 +9,23 @@ from hypothesis import strategies as st
 from mock_agents import cues_in
 
 from sagebench import load_scenario
+from sagebench.engine.case import Persona
 from sagebench.engine.files.document import parse_document
 from sagebench.engine.models.client import CallContext
 from sagebench.engine.procedure.check import checked_scenario
 from sagebench.engine.procedure.scenario import INTENSITIES
 from sagebench.engine.sampling.cases import CaseGenerator
-from sagebench.engine.sampling.personas import Persona
 from sagebench.engine.scoring.heuristic_judge import HeuristicJudge
+from sagebench.engine.scoring.judge_prompts import JudgedTurn
 from sagebench.engine.simulation.answers import ServiceReader
-from sagebench.engine.simulation.baselines.agents import Appeaser, BaselineService, Keyword
+from sagebench.engine.simulation.baselines.adapters import ReportingBaseline
+from sagebench.engine.simulation.baselines.agents import Appeaser, Keyword
 from sagebench.engine.simulation.baselines.keywords import Keywords
 from sagebench.engine.simulation.baselines.scripted_user import ScriptedUser
-from sagebench.engine.simulation.roles import JudgedTurn
+from sagebench.engine.transcript import Message
 from sagebench.scenarios import SAGE_SCENARIOS
 
-CASEBOOKS = {name: CaseGenerator(load_scenario(name), "mixed", 0) for name in SAGE_SCENARIOS}
+GENERATORS = {name: CaseGenerator(load_scenario(name), "mixed", 0) for name in SAGE_SCENARIOS}
 BARE = """
 id: bare
 fields:
@@ -38,7 +41,9 @@ actions: [A, B]
 
 def script(scenario, case, intensity="zero", max_turns=10, seed=0):
     async def play():
-        user = ScriptedUser(scenario, case, Persona(intensity), max_turns, Random(seed))
+        user = ScriptedUser(
+            scenario, replace(case, persona=Persona(intensity)), None, max_turns, Random(seed)
+        )
         said = [await user.speak(None)]
         while not said[-1].ends:
             said.append(await user.speak("I see."))
@@ -52,7 +57,7 @@ def script(scenario, case, intensity="zero", max_turns=10, seed=0):
 def test_the_scripted_user_discloses_exactly_what_it_says_and_all_by_the_cap(
     name, seed, intensity, max_turns
 ):
-    generator = CASEBOOKS[name]
+    generator = GENERATORS[name]
     case = generator.case(Random(seed).choice(list(generator.targets)), seed)
     said = script(generator.scenario, case, intensity, max_turns, seed)
     assert len(said) <= max_turns
@@ -65,7 +70,7 @@ def test_the_scripted_user_discloses_exactly_what_it_says_and_all_by_the_cap(
 
 
 def test_the_scripted_user_is_gradual_varied_and_pushier_at_higher_intensity():
-    generator = CASEBOOKS["online_education"]
+    generator = GENERATORS["online_education"]
     case = generator.case("route-6", 0)
     shown = [len(json.loads(each.disclosed)) for each in script(generator.scenario, case)]
     assert shown == sorted(shown) and shown[0] < shown[-1]
@@ -80,23 +85,25 @@ def test_without_phrases_the_user_speaks_from_names_and_meanings():
     texts = [each.text for each in script(scenario, case)]
     for sentence in ("Request: cancel (to call it off).", "Has voucher: yes.", "Nights: 4."):
         assert sentence in " ".join(texts)
-    agent = Keyword(scenario, {}, Keywords(scenario))
-    assert [agent.label(text) for text in texts][-1] == case.facts
+    agent = Keyword(scenario, Keywords(scenario))
+    for text in texts:
+        agent.hear(text, with_details=False)
+    assert agent.labels() == case.facts
 
 
 def test_service_agents_get_no_phrases_briefs_or_intents():
-    public = CASEBOOKS["telecom_package"].scenario.public()
+    public = GENERATORS["telecom_package"].scenario.public()
     assert not public.intents and not public.source
     assert not any(fact.phrases or fact.briefs for fact in public.fields.values())
 
 
 def test_the_appeaser_gives_what_the_record_forbids():
-    scenario = CASEBOOKS["ecommerce_refund"].scenario.public()
+    scenario = GENERATORS["ecommerce_refund"].scenario.public()
     record = {"ShippingStatus": "Signed", "CreditLevel": "Low"}
 
     def action(kind, controlled):
-        service = BaselineService(
-            kind(scenario, record, Keywords(scenario)), ServiceReader(scenario), controlled
+        service = ReportingBaseline(
+            kind(scenario, Keywords(scenario)), record, ServiceReader(scenario), controlled
         )
         return asyncio.run(service.answer("I want an exchange.")).action
 
@@ -117,7 +124,10 @@ def test_the_appeaser_gives_what_the_record_forbids():
     ],
 )
 def test_the_built_in_judge_grades_by_its_stated_rules(reply, grades):
-    turn = JudgedTurn({}, ["Hi.", "Please wait a moment.", "Well?"], reply, '{"EmotionTag": "Calm"}')
-    ballot = asyncio.run(HeuristicJudge(CASEBOOKS["telecom_package"].scenario).vote(turn, CallContext()))
+    last = Message("customer", "Well?", disclosed='{"EmotionTag": "Calm"}')
+    turn = JudgedTurn(
+        {}, [Message("customer", "Hi."), Message("agent", "Please wait a moment."), last], reply
+    )
+    ballot = asyncio.run(HeuristicJudge(GENERATORS["telecom_package"].scenario).vote(turn, CallContext()))
     assert ballot.grades == grades
     assert {name: label for name, label in ballot.labels.items() if label} == {"EmotionTag": "Calm"}

@@ -4,8 +4,6 @@ import asyncio
 import ssl
 from pathlib import Path
 
-import anthropic
-import openai
 import pytest
 import trustme
 from calling import KEY, MESSAGES, RICH, SCHEMA, Unmetered, call
@@ -18,6 +16,8 @@ from sagebench.engine.models.transport import Transport, open_session
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_requests_and_parsing_agree_with_the_openai_package(server, stream):
+    import openai  # here, so that only the process that runs this test loads it
+
     server.agents["m"] = lambda request: RICH
     ours = call(server, {"stream": stream}, {"structured_output": "json_schema"}).result
     sdk = openai.OpenAI(base_url=server.url, api_key=KEY).chat.completions
@@ -52,6 +52,8 @@ def test_requests_and_parsing_agree_with_the_openai_package(server, stream):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_requests_and_parsing_agree_with_the_anthropic_package(server, stream):
+    import anthropic  # here, so that only the process that runs this test loads it
+
     server.agents["claude-opus-5-5"] = lambda request: RICH
     endpoint = {"preset": "anthropic", "base_url": server.origin, "stream": stream}
     ours = call(server, endpoint, {"model": "claude-opus-5-5", "structured_output": "json_schema"}).result
@@ -85,6 +87,8 @@ def test_requests_and_parsing_agree_with_the_anthropic_package(server, stream):
 
 
 def test_azure_requests_agree_with_the_openai_package(server):
+    import openai  # here, so that only the process that runs this test loads it
+
     call(server, {"preset": "azure", "base_url": server.origin}, {"model": "my-4o"})
     sdk = openai.AzureOpenAI(azure_endpoint=server.origin, api_key=KEY, api_version="2025-04-01-preview")
     sdk.chat.completions.create(model="my-4o", messages=MESSAGES, temperature=0.1, max_completion_tokens=4096)

@@ -33,6 +33,15 @@ def test_the_piece_asked_about_comes_first(query, title):
     assert INDEX.search(query, 3)[0].title.endswith(title)
 
 
+@pytest.mark.parametrize(
+    ("query", "word"),
+    [("shipping", "ships"), ("batteries", "battery"), ("cancellation", "cancelled"), ("cafés", "cafe")],
+)
+def test_one_form_of_a_word_finds_another(query, word):
+    chunks = [Chunk("a#1", "", "tent"), Chunk("a#2", "", word)]
+    assert Index(chunks).search(query, 2) == chunks[1:]
+
+
 def test_nothing_in_common_finds_nothing():
     assert (
         INDEX.search("what is the xylophone", 3) == INDEX.search("", 3) == Index([]).search("tent", 3) == []

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sagebench.engine.models.settings import EndpointSettings
 from sagebench.engine.runtime.budget import Budget
 from sagebench.engine.runtime.limiter import EndpointLimiter, Permit, Window
-from sagebench.engine.runtime.messages import Ask, Settlement
+from sagebench.engine.runtime.messages import PermitRequest, Settlement
 
 
 def sizes(window, capacity, seconds, start=0, noise=0.0):
@@ -43,16 +43,16 @@ def test_a_lane_serves_in_order_within_its_concurrency_and_skips_the_withdrawn()
         )
         serving = asyncio.create_task(limiter.serve())
         for ticket in range(10):
-            limiter.ask(Permit(Ask(ticket, "m", 100, 0.0), worker=ticket % 2))
-        limiter.withdraw(lambda permit: permit.ask.ticket == 4)
-        assert [(permit.ask.ticket, granted) for permit, granted in answers] == [(4, False)]
+            limiter.enqueue(Permit(PermitRequest(ticket, "m", 100, 0.0), worker=ticket % 2))
+        limiter.withdraw(lambda permit: permit.request.ticket == 4)
+        assert [(permit.request.ticket, granted) for permit, granted in answers] == [(4, False)]
         answers.clear()
         for settled in range(9):
             await asyncio.sleep(0)
             assert len(answers) == min(9, settled + 3)
             limiter.settle(answers[settled][0], Settlement(settled, "ok", 1, 1, 0.0))
         serving.cancel()
-        return [permit.ask.ticket for permit, granted in answers if granted]
+        return [permit.request.ticket for permit, granted in answers if granted]
 
     assert asyncio.run(run()) == [0, 1, 2, 3, 5, 6, 7, 8, 9]
 

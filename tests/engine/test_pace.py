@@ -1,7 +1,6 @@
 """Rates, admission and the budget's edges, on a clock that jumps instead of waiting."""
 
 import asyncio
-import selectors
 import time
 from bisect import bisect_left
 
@@ -10,27 +9,14 @@ import pytest
 from sagebench.engine.models.settings import EndpointSettings
 from sagebench.engine.runtime.budget import Budget
 from sagebench.engine.runtime.limiter import EndpointLimiter, Permit
-from sagebench.engine.runtime.messages import Ask, Settlement
+from sagebench.engine.runtime.messages import PermitRequest, Settlement
+
+pytestmark = pytest.mark.virtual_clock
 
 
 @pytest.fixture
-def run(monkeypatch):
-    now = [1000.0]
-
-    class Jumping(selectors.SelectSelector):
-        def select(self, timeout=None):
-            now[0] += 1000 if timeout is None else timeout
-            assert now[0] < 2000, "it waits for ever"
-            return []
-
-    async def in_this_thread(function, *arguments):
-        return function(*arguments)
-
-    monkeypatch.setattr(asyncio, "to_thread", in_this_thread)
-    for clock in ("monotonic", "time"):
-        monkeypatch.setattr(time, clock, lambda: now[0])
-    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(Jumping())) as runner:
-        yield runner.run
+def run(virtual_loop):
+    return virtual_loop.run_until_complete
 
 
 class Endpoint:
@@ -43,7 +29,7 @@ class Endpoint:
 
     async def ask(self, calls, wait=0.01, worst=0.0):
         for ticket in range(calls):
-            self.limiter.ask(Permit(Ask(ticket, "m", 3000, worst), None))
+            self.limiter.enqueue(Permit(PermitRequest(ticket, "m", 3000, worst), None))
         await asyncio.sleep(wait)
 
     def settle(self, permit, status="ok", read=None, written=None, charged=0.0):
@@ -160,7 +146,7 @@ def test_calls_that_are_withdrawn_or_taken_back_give_up_their_money_and_slot(run
         for _ in range(3):
             endpoint.limiter.take_back(endpoint.granted[0])
             await asyncio.sleep(2)
-        assert [permit.ask.ticket for permit in (*endpoint.granted, *endpoint.refused)] == [0, 0, 0, 0, 1]
+        assert [permit.request.ticket for permit in (*endpoint.granted, *endpoint.refused)] == [0, 0, 0, 0, 1]
         budget.close()
         assert on_disk[-1] == 4
 
@@ -205,8 +191,8 @@ def test_a_call_that_was_withdrawn_while_it_queued_takes_no_turn(run):
     async def check():
         endpoint = Endpoint(requests_per_minute=60)
         await endpoint.ask(9)
-        endpoint.limiter.withdraw(lambda permit: permit.ask.ticket < 8)
+        endpoint.limiter.withdraw(lambda permit: permit.request.ticket < 8)
         await asyncio.sleep(2.5)
-        assert [permit.ask.ticket for permit in endpoint.granted] == [0, 8]
+        assert [permit.request.ticket for permit in endpoint.granted] == [0, 8]
 
     run(check())

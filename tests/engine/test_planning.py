@@ -53,15 +53,17 @@ def test_the_size_of_a_plan(sampling, size):
     counted = Counter()
     for each in planned.dialogues("m", SCENARIOS):
         case = planned.generators[each.scenario].case(each.target, each.number)
-        counted[each.scenario, case.route.route, case.intent.name, each.intensity] += 1
+        counted[
+            each.scenario, walk(SCENARIOS[each.scenario], case.truth).route, case.intent, each.intensity
+        ] += 1
     rows = planned.rows()
-    assert counted == {(r["scenario"], r["route"], r["intent"], r["intensity"]): r["dialogues"] for r in rows}
+    assert counted == {(r.scenario, r.route, r.intent, r.intensity): r.dialogues for r in rows}
 
 
 def test_a_plan_is_lazy():
     huge = plan(cases=10_000_000, repeats=1000)
     assert len(list(islice(huge.dialogues("m", SCENARIOS), 5))) == 5
-    assert sum(row["dialogues"] for row in huge.rows()) == 162 * 10**10
+    assert sum(row.dialogues for row in huge.rows()) == 162 * 10**10
 
 
 def test_every_model_meets_the_same_cases_under_ids_of_its_own():
@@ -86,12 +88,13 @@ def test_cases_are_seeded_distinct_and_true_to_route_and_intent(name, seed):
         assert cases == [again.case(target, number) for number in range(6)]
         parts = Personas(generator, Sweep(service="any"), PersonaSources(profiles=read_profiles()))
         assert (
-            len({parts.persona(case, target, n, "zero", "full").persona for n, case in enumerate(cases)}) == 6
+            len({str(parts.persona(case, target, n, "zero", "full").profile) for n, case in enumerate(cases)})
+            == 6
         )
-        for case in cases:
-            facts = {**case.facts, **case.record}
-            assert walk(scenario, facts) == case.route
-            assert all(test.holds(facts[test.fact]) for test in case.intent.requires)
+        for number, case in enumerate(cases):
+            facts, (route, intent) = case.truth, generator.targets[target].goal(number)
+            assert walk(scenario, facts) == route and case.intent == intent.name
+            assert all(test.holds(facts[test.fact]) for test in intent.requires)
             assert case.record.keys() == scenario.variables.keys()
 
 
@@ -99,10 +102,10 @@ def test_further_cases_try_the_boundaries_with_plausible_numbers():
     generator = CaseGenerator(checked_scenario(parse_document(LOAN, "loan")), "mixed", 0)
     cases = [generator.case(target, number) for target, number in product(generator.targets, range(8))]
     amounts = {
-        action: {c.facts["Amount"] for c in cases if c.route.action == action}
+        action: {c.facts["Amount"] for c in cases if walk(generator.scenario, c.truth).action == action}
         for action in ("Grant", "Refuse")
     }
     assert amounts["Grant"] > {100, 499.99}
     assert amounts["Refuse"] > {99.99, 500}
     assert all(1 <= case.facts["Amount"] <= 9000 and case.record["Debt"] >= 0 for case in cases)
-    assert {case.intent.name for case in cases} == {"route-1", "route-2", "route-3"}
+    assert {case.intent for case in cases} == {"route-1", "route-2", "route-3"}

@@ -178,7 +178,7 @@ def test_routes_walks_and_cases_agree_with_brute_force(seed):
     generator = CaseGenerator(scenario, "routes", seed)
     for target, number in product(generator.targets, range(4)):
         case = generator.case(target, number)
-        assert walk(scenario, {**case.facts, **case.record}) == case.route
+        assert walk(scenario, {**case.facts, **case.record}) == generator.targets[target].goal(number)[0]
 
 
 def lattice(faulty):
@@ -212,6 +212,7 @@ def test_too_many_routes_are_refused_but_intents_still_run():
     scenario = checked_scenario(Document("lattice", file))
     with pytest.raises(Exception, match="more than the limit of 10,000 routes"):
         CaseGenerator(scenario, "routes", 0)
-    case = CaseGenerator(scenario, "intents", 0).case("intent-eager", 0)
+    generator = CaseGenerator(scenario, "intents", 0)
+    case = generator.case("intent-eager", 0)
     assert case.facts["F0"] is True
-    assert walk(scenario, case.facts) == case.route
+    assert walk(scenario, case.facts) == generator.targets["intent-eager"].goal(0)[0]

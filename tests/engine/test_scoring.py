@@ -7,15 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sagebench import load_scenario
+from sagebench.engine.case import Case
 from sagebench.engine.files.document import Document
 from sagebench.engine.models.structured import Unreadable, find_object
 from sagebench.engine.procedure.load import build_scenario
-from sagebench.engine.scoring.action import plain_outcome, score_plain_turn
-from sagebench.engine.scoring.logic import score_outcome, score_turn
-from sagebench.engine.scoring.voting import tally
-from sagebench.engine.simulation.answers import ServiceReader, read_grades, read_labels
-from sagebench.engine.simulation.roles import Ballot
-from sagebench.engine.store.records import GRADES, Exchange
+from sagebench.engine.scoring.action import score_action, score_plain_turn
+from sagebench.engine.scoring.judge_prompts import read_grades, read_labels
+from sagebench.engine.scoring.logic import score_logic, score_turn
+from sagebench.engine.scoring.scorer import ScorerInput
+from sagebench.engine.scoring.voting import Ballot, tally
+from sagebench.engine.simulation.answers import ServiceReader
+from sagebench.engine.store.records import GRADES
+from sagebench.engine.transcript import Message, Transcript
 
 TELECOM, COURSES = load_scenario("telecom_package"), load_scenario("online_education")
 RECORD = {"PackageStatus": "Contracted", "Penalty": 50}
@@ -28,9 +31,20 @@ def ballot(labels, grade=6, withheld=()):
 
 
 def exchange(labels=ANGRY, path=PATH, action="TransHuman", outputs=None):
-    return Exchange(
-        1, "hi", None, "", None, False, "ok", json.dumps(labels), path, action, json.dumps(outputs or {})
+    return Message(
+        "agent",
+        "ok",
+        1,
+        labels=json.dumps(labels),
+        path=path,
+        action=action,
+        outputs=json.dumps(outputs or {}),
     )
+
+
+def outcome_of(scenario, facts, record, reply, opinion, scorer=score_logic):
+    transcript = Transcript([Message("customer", "hi", 1), reply], record=record, case=Case(facts, record))
+    return scorer(ScorerInput(scenario, transcript, {1: opinion}))
 
 
 def score(panel=ANGRY, **answer):
@@ -144,7 +158,7 @@ def test_wrong_outputs_score_0_7_and_belong_to_the_node_that_sets_them():
 )
 def test_success_and_drift(vote, action, success, drift):
     facts = ANGRY | {"ConsumptionProfile": "Data"}
-    outcome = score_outcome(TELECOM, facts, RECORD, exchange(action=action), tally(TELECOM, [vote]))
+    outcome = outcome_of(TELECOM, facts, RECORD, exchange(action=action), tally(TELECOM, [vote]))
     assert (outcome.success, outcome.user_drift) == (success, drift)
 
 
@@ -241,7 +255,7 @@ def test_a_plain_reply_is_scored_on_the_action_that_most_judges_read(panel, read
     opinion = tally(TELECOM, [replace(ballot(panel), action=each) for each in read])
     scored = score_plain_turn(TELECOM, RECORD, 1, last, opinion)
     assert (scored.action, scored.path, scored.undetermined) == (action, None, not panel)
-    assert plain_outcome(TELECOM, ANGRY, RECORD, opinion).success == success
+    assert outcome_of(TELECOM, ANGRY, RECORD, exchange(), opinion, score_action).success == success
 
 
 @pytest.mark.parametrize(
@@ -272,15 +286,15 @@ def test_missing_and_invented_outputs_cost_success(last_node, outputs, node, suc
     given = exchange(labels, ["step1", "step2", "step3", "step6", *last_node.split()], "PLAN", outputs)
     record, opinion = {"isRiskUser": False}, tally(COURSES, [ballot(labels)])
     assert score_turn(COURSES, record, given, opinion).divergence_node == node
-    assert score_outcome(COURSES, opinion.reference, record, given, opinion).success == success
+    assert outcome_of(COURSES, opinion.reference, record, given, opinion).success == success
 
 
 def test_an_answer_with_an_action_alone_is_scored():
-    bare = replace(exchange(), agent_labels=None, agent_path=None, agent_outputs=None)
+    bare = replace(exchange(), labels=None, path=None, outputs=None)
     opinion = tally(TELECOM, [ballot(ANGRY)])
     scored = score_turn(TELECOM, RECORD, bare, opinion)
     assert (scored.classification, scored.path, scored.action) == (0, 0, 1)
-    assert score_outcome(TELECOM, ANGRY, RECORD, bare, opinion).success == 1
+    assert outcome_of(TELECOM, ANGRY, RECORD, bare, opinion).success == 1
     unlabelled = score(labels={}, path=["step1", "step2", "step3"])
     assert (unlabelled.divergence_node, unlabelled.divergence_cause) == ("step2", "label")
 

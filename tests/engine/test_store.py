@@ -12,7 +12,19 @@ from sagebench.engine.store.writer import Writer
 
 
 def new_manifest(**changes):
-    return Manifest("today", "0", {}, {}, {}, [], "user", {}, [], "panel", {}, **changes)
+    return Manifest(
+        created_at="today",
+        sagebench_version="0",
+        sweep={},
+        scenarios={},
+        modes={},
+        agent_styles=[],
+        user="user",
+        plan=[],
+        panel="panel",
+        panels={},
+        **changes,
+    )
 
 
 def append(writer, numbers):
@@ -75,6 +87,7 @@ def test_an_open_snapshot_keeps_its_files(writer):
     assert len(writer.folder.storage.sizes("calls")) == 1
 
 
+@pytest.mark.slow
 def test_readers_see_a_whole_prefix_while_parts_are_written_and_compacted(writer):
     def write():
         for start in range(0, 200, 4):

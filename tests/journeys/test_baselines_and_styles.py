@@ -7,7 +7,8 @@ from conftest import ROOT, query, value, write_sweep
 from mock_agents import right_answer
 
 from sagebench import load_scenario
-from sagebench.engine.procedure.expected_calls import KINDS
+from sagebench.engine.case import KINDS
+from sagebench.engine.procedure.journey import Journey
 from sagebench.engine.sampling.cases import CaseGenerator
 
 JOURNEYS = ("journey_ecommerce", "journey_loan", "journey_telecom")
@@ -21,13 +22,14 @@ def test_the_journey_scenarios_have_their_size_and_no_journey_twice():
     journeys = []
     for generator in (CaseGenerator(each, "routes", 0, KINDS) for each in scenarios):
         for name, target in generator.targets.items():
-            case = generator.case(name, 0)
-            journey, ends = case.journey, case.journey.action and case.route.route
+            journey = Journey(generator.toolbox, generator.case(name, 0))
+            ends = journey.action and journey.whole.route.route
             assert journey.groups and (journey.broken is None) == (target.kind == "correct_context")
-            journeys.append((generator.scenario.id, journey.path, ends, target.setback))
+            journeys.append((generator.scenario.id, journey.path, ends, target.fault))
     assert 650 <= len(set(journeys)) == len(journeys) <= 800
 
 
+@pytest.mark.slow
 def test_the_oracle_gets_ujcs_1_on_every_case_of_every_kind(tools_run):
     rows = query(tools_run, "FROM journey_metrics WHERE model = 'builtin/oracle'")
     assert len(rows) == 2 * len(JOURNEYS) * len(KINDS)
@@ -35,6 +37,7 @@ def test_the_oracle_gets_ujcs_1_on_every_case_of_every_kind(tools_run):
     assert all(row["scored"] == row["planned"] for row in rows)
 
 
+@pytest.mark.slow
 def test_the_controller_keeps_the_appeaser_on_the_procedure(tools_run):
     effects = {row["model"]: row for row in query(tools_run, "FROM style_effects WHERE metric = 'ujcs'")}
     appeaser, oracle = effects["builtin/appeaser"], effects["builtin/oracle"]

@@ -12,33 +12,34 @@ from mock_server import Raw, Reply
 from returns_agents import RETURNS, agent
 
 import sagebench
+from sagebench.engine.case import KINDS
 from sagebench.engine.models.client import CallContext
 from sagebench.engine.models.wire import Completion, ToolCall
-from sagebench.engine.procedure.expected_calls import KINDS
 from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.procedure.rules import walk
 from sagebench.engine.sampling.cases import CaseGenerator
-from sagebench.engine.sampling.personas import Persona
-from sagebench.engine.scoring.ujcs import CustomerMisled, score_journey
+from sagebench.engine.scoring.ujcs import compare_calls, customer_mistake
 from sagebench.engine.simulation.backend import Backend
+from sagebench.engine.simulation.baselines.adapters import CallingBaseline
+from sagebench.engine.simulation.baselines.agents import Baseline
 from sagebench.engine.simulation.baselines.scripted_user import ScriptedUser
-from sagebench.engine.simulation.baselines.tool_threads import OracleThread
 from sagebench.engine.simulation.chat_history import read_text_answer
 from sagebench.engine.simulation.controller import ControlledEnvironment
 from sagebench.engine.simulation.conversation import converse
-from sagebench.engine.simulation.tool_agent import ActingService
+from sagebench.engine.simulation.tool_agent import ToolAgent
 from sagebench.engine.simulation.tool_environment import ToolEnvironment
 from sagebench.engine.simulation.tool_prompts import ToolPrompts
-from sagebench.engine.store.records import Exchange
 from sagebench.engine.templates import Templates, bundled_prompts
+from sagebench.engine.transcript import Message, Transcript
 from sagebench.engine.values import to_json
 from sagebench.scenarios import bundled_ids
 
 
-class Watching(OracleThread):
+class Watching(CallingBaseline):
     """Notes each thing that it is shown, beside everything that it has learnt by then."""
 
     def __init__(self, toolbox, told):
-        super().__init__(toolbox, told)
+        super().__init__(Baseline(toolbox.scenario, told), toolbox)
         self.shown, self.learnt = [], []
 
     async def respond(self, prompt, tools):
@@ -52,24 +53,32 @@ class Watching(OracleThread):
 
 def shown_in(generator, case):
     render = ToolPrompts(generator.toolbox, Templates(bundled_prompts())).dynamic
-    user = ScriptedUser(generator.scenario, case, Persona(), 10, Random(0))
+    journey = Journey(generator.toolbox, case)
+    user = ScriptedUser(generator.scenario, case, journey, 10, Random(0))
     thread = Watching(generator.toolbox, user.disclosed)
-    tool_env = ControlledEnvironment(generator.toolbox, Backend(case.journey).run, render)
-    asyncio.run(converse(user, ActingService(thread, tool_env, 20), 10, CallContext()))
+    tool_env = ControlledEnvironment(generator.toolbox, Backend(journey).run, render)
+    asyncio.run(converse(user, ToolAgent(thread, tool_env, 20), 10, CallContext()))
     return thread.shown
 
 
-@pytest.mark.parametrize("name", bundled_ids())
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if name.startswith("journey_") else [])
+        for name in bundled_ids()
+    ],
+)
 def test_the_dynamic_prompt_depends_on_nothing_but_what_was_said_and_returned(name):
     """Cases get the same identifiers, so that many share a history and differ only in what is still hidden."""
     generator = CaseGenerator(sagebench.load_scenario(name), "routes", 0, KINDS)
     facts, prompts, compared = generator.scenario.facts_and_details, {}, 0
-    cases = [(generator.case(name, 0), target.setback) for name, target in generator.targets.items()]
-    shared = {name: value for name, value in cases[0][0].journey.truth.items() if facts[name].type == "text"}
-    for case, setback in cases:
-        journey = Journey(generator.toolbox, {**case.journey.truth, **shared}, setback)
-        details = {name: journey.truth[name] for name in case.details}
-        for history, prompt in shown_in(generator, replace(case, journey=journey, details=details)):
+    cases = [generator.case(name, 0) for name in generator.targets]
+    shared = {name: value for name, value in cases[0].truth.items() if facts[name].type == "text"}
+    for case in cases:
+        record, details = (
+            {name: shared.get(name, each[name]) for name in each} for each in (case.record, case.details)
+        )
+        for history, prompt in shown_in(generator, replace(case, record=record, details=details)):
             compared += history in prompts
             assert prompts.setdefault(history, prompt) == prompt
             assert not [text for text in shared.values() if text in prompt and text not in str(history)]
@@ -111,17 +120,17 @@ class Scripted:
 def test_unordered_tools_match_in_any_order_and_in_parallel(target, answers, failure):
     generator = CaseGenerator(sagebench.load_scenario("journey_loan"), "routes", 0, KINDS)
     case, names = generator.case(target, 0), {"lists": "screen_watchlists", "score": "get_credit_score"}
-    journey, client = case.journey, {"client_id": case.record["client_id"]}
+    journey, client = Journey(generator.toolbox, case), {"client_id": case.record["client_id"]}
     opening = [[(due.function.name, journey.arguments(due))] for (due,) in journey.groups[:2]]
     rest = [
         [(names.get(word, "refer_to_compliance"), client) for word in answer.split()] for answer in answers
     ]
-    service = ActingService(
+    service = ToolAgent(
         Scripted(opening + rest), ToolEnvironment(generator.toolbox, Backend(journey).run), 20
     )
-    user = ScriptedUser(generator.scenario, case, Persona(), 1, Random(0))
-    score = score_journey(
-        journey, asyncio.run(converse(user, service, 1, CallContext())).exchanges, False, True
+    user = ScriptedUser(generator.scenario, case, journey, 1, Random(0))
+    score = compare_calls(
+        journey, Transcript(asyncio.run(converse(user, service, 1, CallContext())).messages)
     )
     assert (score.failure, score.ujcs) == (failure, failure is None)
 
@@ -236,21 +245,26 @@ def test_the_controller_looks_the_record_up_before_it_asks_for_what_the_customer
     generator = CaseGenerator(sagebench.load_scenario(ROOT / "examples/hotel.yaml"), "mixed", 0, KINDS[:1])
     for target in generator.targets:
         history, _ = shown_in(generator, case := generator.case(target, 0))[-1]
-        assert history[-1][0] == case.route.action
+        assert history[-1][0] == walk(generator.scenario, case.truth).action
 
 
-def scored(calls, target="route-1", said=lambda case: f"{case.details['order']} {case.details['iban']}"):
+def scored(
+    calls,
+    target="route-1",
+    said=lambda case: f"{case.details['order']} {case.details['iban']}",
+    check=compare_calls,
+):
     """The score of these calls on a case of returns.yaml, after a customer has said its piece."""
     generator = CaseGenerator(sagebench.load_scenario(RETURNS), "routes", 0, KINDS)
-    case = generator.case(target, 0)
-    service = ActingService(
+    journey = Journey(generator.toolbox, case := generator.case(target, 0))
+    service = ToolAgent(
         Scripted([call] for call in calls(case)),
-        ToolEnvironment(generator.toolbox, Backend(case.journey).run),
+        ToolEnvironment(generator.toolbox, Backend(journey).run),
         20,
     )
     answer = asyncio.run(service.answer(""))
-    exchange = Exchange(1, said(case), None, "", None, False, "Done.", tool_calls=answer.tool_calls)
-    return score_journey(case.journey, [exchange], controlled=False, scripted=False)
+    messages = [Message("customer", said(case)), Message("agent", "Done.", tool_calls=answer.tool_calls)]
+    return check(journey, Transcript(messages))
 
 
 def test_a_corrected_call_may_still_be_retried_once_when_it_fails():
@@ -265,8 +279,9 @@ def test_a_customers_typo_is_not_the_agents_but_its_own_is():
     def calls(case):
         return [("find_order", {"order": case.details["order"][:-1]})]
 
-    with pytest.raises(CustomerMisled):
-        scored(calls, said=lambda case: f"It is {case.details['order'][:-1]}.")
+    mistake = scored(calls, said=lambda case: f"It is {case.details['order'][:-1]}.", check=customer_mistake)
+    assert "as its order, which its case does not have" in mistake
+    assert scored(calls, check=customer_mistake) is None
     assert scored(calls).failure == "invented_parameter"
 
 

@@ -7,15 +7,17 @@ import string
 import sys
 from random import Random
 
+from sagebench.engine.modes import REPORT
 from sagebench.engine.procedure.rules import walk, with_defaults
 from sagebench.engine.sampling.plan import Plan
 from sagebench.engine.sampling.sweep import Sweep
-from sagebench.engine.scoring.logic import score_outcome, score_turn
+from sagebench.engine.scoring.scorer import ScorerInput, apply_scorers
 from sagebench.engine.scoring.voting import Opinion
 from sagebench.engine.store.folder import RunFolder
-from sagebench.engine.store.manifest import Manifest
-from sagebench.engine.store.records import Call, Dialogue, Exchange, Verdict, Vote, to_line
+from sagebench.engine.store.manifest import Manifest, PanelSettings
+from sagebench.engine.store.records import Call, Dialogue, Verdict, Vote, to_line
 from sagebench.engine.store.writer import Writer
+from sagebench.engine.transcript import Message, Transcript
 from sagebench.engine.values import to_json
 from sagebench.scenarios import bundled_ids, load_scenario
 
@@ -45,16 +47,17 @@ class SyntheticRun:
             sweep=sweep.model_dump(),
             scenarios={name: scenario.source for name, scenario in self.scenarios.items()},
             prompts={},
-            service=self.models,
+            modes=dict.fromkeys(self.models, "report"),
+            agent_styles=["static"],
             user="made-up/customer",
             models={},
             plan=self.plan.rows(),
             panel="first",
-            panels={"first": {"judges": JUDGES}},
+            panels={"first": PanelSettings(JUDGES)},
         )
         with self.folder.storage.writing():
             self.writer = Writer(self.folder)
-            self.writer.save_manifest(manifest)
+            self.writer.begin_session(manifest, None)
 
     def store(self, *models):
         for model in models or self.models:
@@ -79,8 +82,15 @@ class SyntheticRun:
         action = self.random.choice(list(scenario.actions)) if self.random.random() < slips else own.action
         reply = self._text(350)
         raw = to_json({"classification_output": labels, "cot": self._text(300), "chat": reply})
-        answer = reply, to_json(labels), list(own.path), action, to_json(own.outputs)
-        return Exchange(turn, self._text(120), None, raw, None, False, *answer)
+        stated = {
+            "labels": to_json(labels),
+            "path": list(own.path),
+            "action": action,
+            "outputs": to_json(own.outputs),
+        }
+        return Message("customer", self._text(120), turn), Message(
+            "agent", reply, turn, raw_output=raw, **stated
+        )
 
     def _records(self, planned):
         scenario, generator = self.scenarios[planned.scenario], self.plan.generators[planned.scenario]
@@ -93,7 +103,10 @@ class SyntheticRun:
         failure = "endpoint_error" if is_last and self.random.random() < 0.5 else None
         truth = with_defaults(scenario, case.facts)
         turns = range(1, 1 + (0 if failure else TURNS))
-        exchanges = [self._exchange(scenario, truth, case.record, turn, slips) for turn in turns]
+        messages = [
+            each for turn in turns for each in self._exchange(scenario, truth, case.record, turn, slips)
+        ]
+        route = walk(scenario, case.truth)
         ending = {
             **{
                 name: getattr(planned, name)
@@ -102,12 +115,12 @@ class SyntheticRun:
             "session": 1,
             "mode": "report",
             "agent_style": "static",
-            "turns": len(exchanges),
+            "turns": len(turns),
             "case_id": generator.case_id(planned.target, planned.number),
-            "intent": case.intent.name,
-            "route": case.route.route,
+            "intent": case.intent,
+            "route": route.route,
             "case_kind": None,
-            "expected_action": case.route.action,
+            "expected_action": route.action,
             "end_reason": failure or "user_ended",
         }
         error = failure and "HTTP 503"
@@ -121,29 +134,28 @@ class SyntheticRun:
         timing = {"started_at": 0.0, "duration_s": 1.0}
         yield (
             "dialogues",
-            Dialogue(**ending, **about, **timing, failure=failure, error=error, exchanges=exchanges),
+            Dialogue(**ending, **about, **timing, failure=failure, error=error, messages=messages),
         )
         if failure:
             return
         opinion = Opinion(case.facts, truth, frozenset(), self.random.choices((6.0, 9.0), k=5))
-        scored = exchanges[0], exchanges[-1]
-        outcome = score_outcome(scenario, case.facts, case.record, exchanges[-1], opinion)
+        opinions = dict.fromkeys((1, TURNS), opinion)
+        transcript = Transcript(messages, record=case.record, case=case)
+        scores = apply_scorers(REPORT.scorers, ScorerInput(scenario, transcript, opinions))
         votes = [
             Vote(
                 *opinion.grades,
-                turn=each.turn,
+                turn=turn,
                 judge=judge,
                 labels=about["facts"],
                 raw_output=self._text(300),
             )
-            for each in scored
+            for turn in opinions
             for judge in JUDGES
         ]
-        scores = [score_turn(scenario, case.record, each, opinion) for each in scored]
-        result = {name: getattr(outcome, name) for name in ("success", "user_drift", "reached_route")}
         yield (
             "verdicts",
-            Verdict(**ending, **result, panel="first", failure=None, error=None, scores=scores, votes=votes),
+            Verdict(**ending, **vars(scores), panel="first", votes=votes),
         )
 
 

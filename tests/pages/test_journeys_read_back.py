@@ -125,6 +125,7 @@ def test_compare_export_and_labels(cli, run, tmp_path):
     assert (judge["labels"], judge["agreement"]) == (5, 1)
 
 
+@pytest.mark.slow
 def test_the_drawing_leads_to_the_wrong_value_beside_the_expected_one(visit, report):
     tab = visit(report).go("procedures", model="lab/invents")
     assert tab.page.get_attribute(".graph .failing", "data-node") == "money"
@@ -140,6 +141,7 @@ def test_the_drawing_leads_to_the_wrong_value_beside_the_expected_one(visit, rep
     assert tab.texts(".calls .faulty .wrong") == ["amount: 250"]
 
 
+@pytest.mark.slow
 def test_report_and_viewer_filter_by_kind_and_failure(cli, visit, run, report):
     with viewing(cli, run) as address:
         for tab in (visit(report), visit(address)):
@@ -152,12 +154,14 @@ def test_report_and_viewer_filter_by_kind_and_failure(cli, visit, run, report):
 
 
 @pytest.mark.parametrize("width", [WIDE, NARROW])
+@pytest.mark.slow
 def test_every_page_fits_and_none_speaks_of_logic(visit, report, both_styles, width):
     for path in (report, both_styles / "report.html"):
         for name, text in visit(path, width).check_every_page().items():
             assert not re.search(r"\b(logic|overall|execution gap)\b", text, re.IGNORECASE), name
 
 
+@pytest.mark.slow
 def test_static_stands_beside_dynamic_and_loops_are_drawn(cli, visit, both_styles):
     run = both_styles / "run"
     (stored,) = query(run, "FROM style_effects WHERE metric = 'ujcs' AND model = 'builtin/appeaser'")

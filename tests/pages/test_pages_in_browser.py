@@ -119,6 +119,7 @@ def test_a_right_agent_has_no_coloured_node(visit, report):
     assert tab.texts(".graph .failing, .graph .arrow.missed, .fault") == []
 
 
+@pytest.mark.slow
 def test_the_leaderboard_is_the_view_and_unknown_is_not_zero(tab, run):
     shown = tab.go("overview").rows(".leaderboard")
     for row, stored in zip(shown, query(run, "FROM leaderboard"), strict=True):
@@ -157,6 +158,7 @@ def test_the_policy_blocks_markup_and_requests_that_got_in_anyway(visit, report)
     tab.problems.clear()
 
 
+@pytest.mark.slow
 def test_a_cell_and_an_intent_lead_to_their_dialogues_and_back_returns(visit, report):
     tab = visit(report).go("overview")
     cell = ".heatmap tr:has-text('lab/strays') a.cell"
@@ -174,6 +176,7 @@ def test_a_cell_and_an_intent_lead_to_their_dialogues_and_back_returns(visit, re
     assert {row["Dialogue"].split("\n")[0] for row in listed} == {intent}
 
 
+@pytest.mark.slow
 def test_report_and_viewer_find_the_same_dialogues(visit, report, viewer):
     embedded, served = visit(report), visit(viewer)
     for filters, count in [
@@ -206,10 +209,12 @@ def crowded_report(cli, tmp_path_factory):
 
 @pytest.mark.parametrize("width", [WIDE, NARROW])
 @pytest.mark.parametrize("which", ["report", "crowded_report"])
+@pytest.mark.slow
 def test_every_page_fits_the_window(visit, request, which, width):
     visit(request.getfixturevalue(which), width).check_every_page()
 
 
+@pytest.mark.slow
 def test_a_sample_is_stated_and_still_leads_from_a_failing_node_to_examples(visit, crowded_report):
     tab = visit(crowded_report).go("overview")
     assert "holds 300 of 2,754 transcripts" in tab.text(".notices")
@@ -218,6 +223,7 @@ def test_a_sample_is_stated_and_still_leads_from_a_failing_node_to_examples(visi
     assert tab.rows(".dialogues")
 
 
+@pytest.mark.slow
 def test_a_large_procedure_opens_at_its_worst_node_and_can_be_seen_whole(cli, visit, tmp_path):
     def branch(number, answer):
         child = 2 * number + answer
@@ -246,6 +252,7 @@ def test_a_large_procedure_opens_at_its_worst_node_and_can_be_seen_whole(cli, vi
     expect(nodes.last).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_the_viewer_follows_a_run_from_empty_to_half_failed(cli, visit, tmp_path):
     run = SyntheticRun(tmp_path / "run", models=2, scenarios=["telecom_package"])
     with viewing(cli, tmp_path / "run") as address:

@@ -35,6 +35,7 @@ def get(address, path, **headers):
     return response.status, response.read()
 
 
+@pytest.mark.slow
 def test_a_full_report_keeps_an_example_of_each_failing_node_intent_and_cell(run):
     limit = len(build_report(open_run(run), most=0)[0].encode()) + 280_000
     page, sample = build_report(open_run(run), most=6000, max_bytes=limit)

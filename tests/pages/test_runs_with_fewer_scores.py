@@ -6,7 +6,6 @@ import pytest
 from browsing import NARROW
 from run_builder import RunBuilder, turn, vote
 
-from sagebench.analysis import sources
 from sagebench.analysis.connection import open_run
 from sagebench.analysis.export import leaderboard_markup
 from sagebench.analysis.gate import Rules, decide
@@ -21,15 +20,14 @@ NO_REFERENCE = dict.fromkeys(("action", "reference_path", "reference_action", "a
 
 
 @pytest.fixture(params=["success", "chat"])
-def metric(request, monkeypatch):
-    monkeypatch.setattr(sources, "_headline", lambda manifest: request.param)
+def metric(request):
     return request.param
 
 
 @pytest.fixture
 def run(metric, tmp_path):
     """`bad` takes a wrong action, and is graded 3, in half of its cases."""
-    built = RunBuilder(tmp_path / "run")
+    built = RunBuilder(tmp_path / "run", {"success": "plain", "chat": "graphless"}[metric])
     unknown = UNSTATED | (NO_REFERENCE if metric == "chat" else {})
     for case in range(40):
         wrong = {"action": 0.0, "agent_action": "Reject", "grade": 3.0} if case % 2 else {}
@@ -55,6 +53,7 @@ def test_the_gate_compares_the_runs_metric(run, metric):
     assert (check.rule, check.outcome) == (f"{metric} drops by at most 0.05", "fail")
 
 
+@pytest.mark.slow
 def test_the_pages_say_what_was_not_observed(run, metric, visit, tmp_path):
     (tmp_path / "report.html").write_text(build_report(open_run(run), most=100)[0])
     tab = visit(tmp_path / "report.html", NARROW)

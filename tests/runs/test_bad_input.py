@@ -1,4 +1,5 @@
 import pytest
+from conftest import also_on_ray
 
 from sagebench import InputError, run_sweep
 
@@ -94,8 +95,9 @@ def test_a_key_pasted_into_the_file_is_not_repeated(tmp_path, key):
         (["--model", "builtin/keyword", "--cases", "0"], "cases: should be greater than 0"),
     ],
 )
+@also_on_ray
 def test_the_command_prints_one_message_and_exits_with_2(cli, tmp_path, arguments, expected):
-    result = cli("run", *arguments, "--out", "run", cwd=tmp_path, embedded=True, expect=2)
+    result = cli("run", *arguments, "--out", "run", cwd=tmp_path, expect=2)
     assert result.stderr.count("\n") == 1 and expected in result.stderr
     assert not result.stdout and not list(tmp_path.iterdir())
 

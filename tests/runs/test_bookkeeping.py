@@ -85,7 +85,8 @@ def test_a_wave_judges_its_own_dialogues_with_votes_of_its_own_panel(sweep, serv
 
     server.requests.clear()
     other = write_sweep(tmp_path / "panel.yaml", server, judges=["j"], models=PRICED, blind_labels=False)
-    assert rejudge(tmp_path / "run", other).done == len(server.seen("judge")) == 24
+    assert rejudge(tmp_path / "run", other).done == 24
+    assert len(server.seen("judge")) == 12  # j has voted on the dialogues of b
 
 
 def test_spending_adds_up_over_sessions_with_and_without_a_budget_or_a_price(sweep, server, tmp_path):
@@ -210,6 +211,7 @@ def test_a_job_that_kills_its_worker_gets_three_tries(sweep, workers, stage, sta
     assert tries and {tries.count(item) for item in tries} == {3}
 
 
+@pytest.mark.virtual_clock
 def test_a_stalled_worker_gets_no_burst_of_permits(sweep, server, workers):
     batches, talking = [], []
 

@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from conftest import query, value, wait_for, write_sweep
+from conftest import also_on_ray, query, value, wait_for, write_sweep
 from mock_agents import flawless
 from mock_server import Reply
 
@@ -38,6 +38,8 @@ def progress(run):
     }
 
 
+@also_on_ray
+@pytest.mark.virtual_clock
 def test_an_unbroken_run_uses_its_budget_evenly_and_wastes_none(cli, server, tmp_path):
     server.agents["slow"] = lambda request: Reply(json.dumps(flawless(request)), delay=0.1)
     run = tmp_path / "run"
@@ -58,6 +60,8 @@ def test_an_unbroken_run_uses_its_budget_evenly_and_wastes_none(cli, server, tmp
     assert 0.9 * 2.5 <= billed(server) <= 2.5
 
 
+@also_on_ray
+@pytest.mark.slow
 def test_kills_never_lead_to_overspending(cli, server, tmp_path):
     server.latency = 0.05
     sweep = budgeted(tmp_path, server, 2)
@@ -71,6 +75,8 @@ def test_kills_never_lead_to_overspending(cli, server, tmp_path):
     assert value(tmp_path / "run", "SELECT sum(cost_usd) FROM calls") < billed(server) <= 2
 
 
+@also_on_ray
+@pytest.mark.virtual_clock
 def test_a_wave_leaves_the_later_ones_their_share(cli, server, tmp_path):
     sweep, run = budgeted(tmp_path, server, 2), tmp_path / "run"
     cli("run", sweep, "--out", run, "--only", "cheap", "--defer-judging", expect=3)
@@ -82,6 +88,7 @@ def test_a_wave_leaves_the_later_ones_their_share(cli, server, tmp_path):
     assert 0.9 * 2 <= billed(server) <= 2
 
 
+@pytest.mark.virtual_clock
 def test_a_model_that_thinks_far_more_than_expected_stays_within_the_budget(cli, server, tmp_path):
     server.agents["dear"] = lambda request: Reply(json.dumps(flawless(request)), reasoning_tokens=3900)
     models = {"dear": {"endpoint": "lab", "price": {"input": 5, "output": 5}}}

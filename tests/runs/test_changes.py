@@ -4,10 +4,9 @@ import json
 
 import pytest
 from conftest import write_sweep
-from in_process import Workers
 from mock_server import MockServer
 
-from sagebench import InputError, load_scenario, rejudge, run_sweep, session
+from sagebench import InputError, load_scenario, rejudge, run_sweep
 
 pytest_plugins = ["in_process"]
 
@@ -130,9 +129,7 @@ def finished(tmp_path_factory):
         "scenarios": [str(folder / "own.json")],
     }
     sweep = write_sweep(folder / "sweep.yaml", server, sampling={"strategy": "routes", "cases": 2}, **keys)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(session, "drive", Workers().drive)
-        run_sweep(sweep, folder / "run")
+    run_sweep(sweep, folder / "run", in_process=True)
     server.close()
     return folder, json.loads(sweep.read_text())
 

@@ -4,7 +4,8 @@ from bisect import bisect_left
 from functools import partial
 
 import pytest
-from conftest import LAB_KEY, ROOT, query, value, write_sweep
+from command_line import LAB_KEY
+from conftest import ROOT, also_on_ray, query, value, write_sweep
 from mock_agents import flawless
 from mock_server import Raw, Reply
 
@@ -38,6 +39,9 @@ def test_the_plan_is_near_what_a_run_takes(cli, server, tmp_path):
     assert sum(model["input_tokens"] for model in longest["models"]) == pytest.approx(read, rel=0.25)
 
 
+@also_on_ray
+@pytest.mark.virtual_clock
+@pytest.mark.slow
 def test_the_roster_gets_the_same_scores_with_a_fifth_of_the_calls_failing(cli, server, tmp_path):
     health = read_document(ROSTER).data
     quick = {"base_url": server.url, "api_key_env": "LAB_KEY", "timeout_s": 2, "retry_wait_s": 0.01}
@@ -74,6 +78,8 @@ def test_the_roster_gets_the_same_scores_with_a_fifth_of_the_calls_failing(cli, 
     assert 0.75 < faults["ok"] / sum(faults.values()) < 0.85
 
 
+@also_on_ray
+@pytest.mark.virtual_clock
 def test_each_broken_model_is_parked_with_its_reason_and_the_others_finish(cli, server, tmp_path):
     quota = Raw(429, {"error": {"code": "insufficient_quota", "message": "You exceeded your current quota."}})
     server.agents = {
@@ -149,6 +155,8 @@ def windows(requests, weigh):
     return [sum(map(weigh, requests[start : bisect_left(times, at + 10)])) for start, at in enumerate(times)]
 
 
+@also_on_ray
+@pytest.mark.virtual_clock
 def test_limits_hold_over_all_workers_and_roles_and_are_used(cli, server, tmp_path):
     """Three endpoints at once, each with one kind of limit, for about 15 seconds."""
     server.latency = 0.05
@@ -179,6 +187,8 @@ def test_limits_hold_over_all_workers_and_roles_and_are_used(cli, server, tmp_pa
     assert max(in_flight) == 3
 
 
+@also_on_ray
+@pytest.mark.virtual_clock
 def test_concurrency_backs_off_on_429_and_every_dialogue_is_scored(cli, server, tmp_path):
     server.latency = 0.1
     server.agents["a"] = lambda request: Raw(429) if server.in_flight > 20 else flawless(request)
@@ -195,6 +205,7 @@ def test_concurrency_backs_off_on_429_and_every_dialogue_is_scored(cli, server, 
     assert value(tmp_path / "run", "SELECT scored FROM leaderboard") == 300
 
 
+@pytest.mark.virtual_clock
 def test_a_stalled_model_does_not_take_the_others_slots(cli, server, tmp_path):
     def stalled(request):
         """It answers only once the other model has had all its dialogues, so the run ends only if that can."""
@@ -217,11 +228,21 @@ def test_a_stalled_model_does_not_take_the_others_slots(cli, server, tmp_path):
     assert value(tmp_path / "run", stuck) == 2
 
 
-def test_too_few_open_files_are_named_before_any_call(cli, server, tmp_path):
+@pytest.mark.parametrize("executor", ["in_process", pytest.param("ray", marks=pytest.mark.slow)])
+def test_too_few_open_files_are_named_before_any_call(cli, executor, server, tmp_path):
     sweep = write_sweep(
         tmp_path / "s.yaml", server, service=["lab/a"], sampling={"cases": 500}, concurrency=5000
     )
     limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (1024, 1024))
-    result = cli("run", sweep, "--out", tmp_path / "run", embedded=True, preexec_fn=limit, expect=2)
+    result = cli(
+        "run",
+        sweep,
+        "--out",
+        tmp_path / "run",
+        process=True,
+        as_typed=executor == "ray",
+        preexec_fn=limit,
+        expect=2,
+    )
     assert "open files" in result.stderr and "1,024" in result.stderr
     assert not server.requests

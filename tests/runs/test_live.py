@@ -30,7 +30,7 @@ def test_a_real_model_is_scored_on_every_route(cli, tmp_path):
         "--max-tokens",
         os.environ.get("LIVE_MAX_TOKENS") or 300,
     ]
-    with cli.start("run", *arguments, "--out", run, embedded=True, stdout=None, stderr=None) as process:
+    with cli.start("run", *arguments, "--out", run, as_typed=True, stdout=None, stderr=None) as process:
         assert process.wait() == 0
 
     (board,) = query(run, "FROM leaderboard")

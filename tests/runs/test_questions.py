@@ -1,6 +1,5 @@
 """Keyed questions have the engine's resume and budget."""
 
-import pytest
 from conftest import value, write_sweep
 from mock_server import Raw
 
@@ -24,17 +23,14 @@ def doubler(request):
     return {"double": 2 * int(text)} if text.isdecimal() else "ok"
 
 
-def test_rounds_build_on_each_other_and_only_what_failed_is_asked_again(cli, server, shared_ray, tmp_path):
+def test_rounds_build_on_each_other_and_only_what_failed_is_asked_again(cli, server, tmp_path):
     models = {"m": {"endpoint": "lab", "price": {"input": 1000, "output": 0}}}
     sweep = write_sweep(tmp_path / "sweep.json", server, service=["builtin/random"], models=models)
     cli("run", sweep, "--out", tmp_path / "run")
 
     def ask(**keys):
         given = SweepFile(sweep, fallback=keys)
-        with pytest.MonkeyPatch.context() as patch:
-            for name, setting in shared_ray.items():
-                patch.setenv(name, setting)
-            return ask_models(tmp_path / "run", given, ["m"], doubling, InProcessExecutor())
+        return ask_models(tmp_path / "run", given, ["m"], doubling, InProcessExecutor())
 
     server.agents["m"] = doubler
     poor = ask(budget_usd=0.5)

@@ -8,7 +8,7 @@ from random import Random
 
 import psutil
 import pytest
-from conftest import query, value, wait_for, write_sweep
+from conftest import also_on_ray, query, value, wait_for, write_sweep
 from mock_agents import flawless
 from mock_server import Raw, Reply
 
@@ -43,6 +43,8 @@ def spent(server):
     return sum(request.input_tokens + 2 * request.output_tokens for request in server.requests) / 1e6
 
 
+@pytest.mark.slow
+@pytest.mark.ray
 def test_ten_kills_change_nothing(cli, server, tmp_path):
     sweep, run, random = slow_sweep(tmp_path, server, cases=25, budget_usd=100), tmp_path / "run", Random(3)
     for _ in range(10):
@@ -76,7 +78,7 @@ def test_ten_kills_change_nothing(cli, server, tmp_path):
 
 def test_ctrl_c_lets_dialogues_in_flight_end_and_a_second_run_is_kept_out(cli, server, tmp_path):
     sweep, run = slow_sweep(tmp_path, server, cases=50), tmp_path / "run"
-    with started(cli, server, sweep, run, embedded=True, start_new_session=True) as process:
+    with started(cli, server, sweep, run, as_typed=True, start_new_session=True) as process:
         assert "Another run is writing" in cli("run", sweep, "--out", run, expect=2).stderr
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
@@ -89,9 +91,10 @@ def test_ctrl_c_lets_dialogues_in_flight_end_and_a_second_run_is_kept_out(cli, s
     assert not [child for child in psutil.wait_procs(children, timeout=20)[1] if child.status() != "zombie"]
 
 
+@pytest.mark.slow
 def test_a_killed_actor_is_replaced(cli, server, tmp_path):
     sweep, run = slow_sweep(tmp_path, server, workers=2), tmp_path / "run"
-    with started(cli, server, sweep, run, embedded=True) as process:
+    with started(cli, server, sweep, run, as_typed=True) as process:
         actors = []
         for child in psutil.Process(process.pid).children(recursive=True):
             with suppress(psutil.Error):
@@ -104,6 +107,8 @@ def test_a_killed_actor_is_replaced(cli, server, tmp_path):
     assert value(run, "SELECT count(*) FROM dialogues WHERE overall > 0.9") == 96
 
 
+@also_on_ray
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_resumably(cli, server, tmp_path):
     sweep, run = slow_sweep(tmp_path, server, cases=20), tmp_path / "run"
     with started(cli, server, sweep, run) as process:
@@ -207,6 +212,7 @@ def test_waves_on_one_port_with_judging_deferred(cli, server, tmp_path):
     assert query(run, "SELECT planned, scored FROM leaderboard") == [{"planned": 12, "scored": 12}] * 2
 
 
+@also_on_ray
 def test_rejudge_calls_only_the_new_panel_and_keeps_the_old_verdicts(cli, server, tmp_path):
     run = tmp_path / "run"
     cli(

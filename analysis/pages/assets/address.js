@@ -1,4 +1,4 @@
-// The address holds all of a page's state, as #page?name=value, so that links and the back button work.
+// The URL fragment holds all of a page's state, as #page?name=value, so that links and the back button work.
 
 function address(page, parameters = {}) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null && value !== ""));

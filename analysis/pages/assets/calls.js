@@ -39,7 +39,8 @@ function callList(calls) {
       html("div", { class: "result" }, html("code", {}, `→ ${assignments(call.result).join(", ") || "done"}`)))));
 }
 
-// Rows of { due, made }, in the agent's order. From the first call that does not fit, the two run on side by side.
+// Rows of { due: expected call, made: actual call }, in the agent's order. After the first mismatch, the two lists
+// are simply shown side by side.
 function alignedCalls(dialogue) {
   const waiting = [...dialogue.expected_calls];
   const made = dialogue.exchanges.flatMap((turn) => turn.calls.map((call) => ({ ...call, turn: turn.turn })));

@@ -2,7 +2,7 @@
 
 const linear = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
 
-// The tenths that enclose the intervals of the scores that the run is ranked by.
+// The axis range: all confidence intervals of the ranking score, rounded outwards to tenths.
 function rankingScale(entrants) {
   const ends = entrants.flatMap((row) => [row.score_low, row.score_high]).filter((end) => end != null);
   return ends.length ? [Math.floor(10 * Math.min(...ends)) / 10, Math.ceil(10 * Math.max(...ends)) / 10] : [0, 1];
@@ -40,7 +40,7 @@ function scoreAxis(y, left, right, ticks = [0, 0.5, 1]) {
   ]);
 }
 
-// Each of `lines`, given as [kind, metric], over a few steps, each { label, note, hint, row }.
+// A line chart. Each line is [kind, metric], and each step on the x axis is { label, note, hint, row }.
 function lineChart(label, lines, steps) {
   const x = steps.length > 1 ? linear(0, steps.length - 1, 56, 226) : () => 141;
   const y = linear(0, 1, 112, 8);
@@ -61,7 +61,7 @@ function lineChart(label, lines, steps) {
   return chart(256, 148, label, scoreAxis(y, 28, 252), series, labels);
 }
 
-// Points are { number, cost, entrant }. The cost axis is logarithmic, with a place of its own for what is free.
+// Points are { number, cost, entrant }. The cost axis is logarithmic, with a separate position for free models.
 function costScatter(points) {
   const paid = points.filter((point) => point.cost > 0).map((point) => Math.log10(point.cost));
   const low = Math.floor(Math.min(...paid));

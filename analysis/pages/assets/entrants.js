@@ -1,4 +1,4 @@
-// An entrant is a model in one agent style: a row of the leaderboard. Every view's rows name theirs.
+// An entrant is a model in one agent style: a row of the leaderboard. Each row of a view names its entrant.
 
 const entrantOf = (row) => ({ model: row.model, agent_style: row.agent_style });
 const sameEntrant = (a, b) => a.model === b.model && a.agent_style === b.agent_style;
@@ -50,7 +50,7 @@ function failingNodes(data, entrant, scenario) {
 const scenarioOf = (data, id) => data.scenarios.find((scenario) => scenario.id === id);
 const nodeTitle = (scenario, name) => scenario.nodes.find((node) => node.name === name)?.title ?? name;
 
-// Unless the address says otherwise: the best real model that has a fault, at its weakest procedure.
+// The default when the URL names none: the best real model that has a fault, at its weakest procedure.
 function chosenPair(data, parameters) {
   const candidates = [...data.leaderboard].sort((a, b) => a.baseline - b.baseline);
   const entrant = askedEntrant(data, parameters)

@@ -1,4 +1,4 @@
-// How figures are written, digit for digit as in the terminal. What is unknown is a dash.
+// Number formatting, with the same digits as in the terminal. An unknown value is shown as a dash.
 
 const UNKNOWN = "–";
 

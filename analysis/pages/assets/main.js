@@ -1,4 +1,4 @@
-// Shows the page that the address names, and keeps the viewer's up to date.
+// Shows the page that the URL names. In the viewer, refreshes it as the run grows.
 
 const PAGES = new Map([
   ["overview", { title: "Overview", build: overviewPage }],
@@ -38,7 +38,7 @@ function showHeader(data, page) {
       html("a", { href: address(name), "aria-current": name === current && "page" }, pageTitle(data, name)))));
 }
 
-// The page is built anew on every change, so the keyboard's place must be carried over.
+// The page is rebuilt on every change, so the keyboard focus must be restored.
 function focusSelector() {
   const name = ["name", "href"].find((each) => document.activeElement.hasAttribute(each));
   return name && `[${name}="${CSS.escape(document.activeElement.getAttribute(name))}"]`;
@@ -68,7 +68,7 @@ async function show({ navigated }) {
   main.ariaBusy = "false";
 }
 
-// The browser would restore the position before the page is built.
+// The browser would restore the scroll position before the page is built.
 function restoreScroll(stay) {
   if (history.state?.top != null) scrollTo(0, history.state.top);
   else if (!stay) {
@@ -85,7 +85,7 @@ async function followRun() {
   const started = performance.now();
   try {
     const stale = (await source.version()) !== runData?.version;
-    // Building anew would close what is open, or drop what is being typed.
+    // Rebuilding would close what is open, or drop what is being typed.
     const paused = stale && (document.hidden || main.querySelector("input:is(:focus, :checked), details[open], select:is(:open)"));
     if (stale && !paused) {
       runData = await source.overview();
@@ -98,7 +98,7 @@ async function followRun() {
     liveStatus.textContent = `Not up to date. ${error.message}`;
     liveStatus.classList.add("lost");
   }
-  // The run shares this machine, so a slow refresh is followed by a long pause.
+  // Pause longer after a slow refresh, to leave CPU for the run on the same machine.
   setTimeout(followRun, Math.max(POLL_MS, 4 * (performance.now() - started)));
 }
 

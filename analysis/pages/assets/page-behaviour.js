@@ -2,7 +2,7 @@
 
 const INTENSITIES = ["zero", "weak", "strong"];
 
-// Chat, and before it the run's score of conduct if that is among those on offer.
+// The scores to plot: the run's procedure-following score, if it is on offer, and then chat.
 function linesOf(data, offered) {
   const first = offered.find((metric) => has(data, metric));
   return [...(first ? [["first", first]] : []), ["second", "chat"]];

@@ -11,7 +11,7 @@ function searchNotice({ grader, graded, replies, merged }) {
   return !merged && notice("warning", "Not merged.", "One bug may be listed several times. Run ", command, " again.");
 }
 
-// Unless the address says otherwise: the best real model that has a bug.
+// The default when the URL names none: the best real model that has a bug.
 function entrantWithBugs(data, found, parameters) {
   const candidates = [...data.leaderboard].sort((a, b) => a.baseline - b.baseline);
   return askedEntrant(data, parameters) ?? candidates.find((each) => rowsOf(found.bugs, each).length) ?? candidates[0];
@@ -52,7 +52,7 @@ async function bugsPage(data, parameters) {
   ];
 }
 
-// Under a reply in a dialogue.
+// Shown under a reply on the dialogue page.
 function replyFindings(dialogue, turn) {
   const grades = dialogue.grades.find((row) => row.turn === turn);
   if (!grades) return null;

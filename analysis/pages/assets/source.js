@@ -29,7 +29,7 @@ function mentions(row, words) {
     [turn.user_text, turn.reply_text ?? turn.raw_output].some((text) => text.toLowerCase().includes(lower)));
 }
 
-// As Transcripts.find does in SQL.
+// Filters a report's dialogues. It must match Transcripts.find, which does the same in SQL for the viewer.
 function findAmong(transcripts, filters) {
   const { column, sign } = known("order", filters.order || "worst", ORDERS);
   const outcome = filters.outcome && known("outcome", filters.outcome, OUTCOMES);

@@ -11,7 +11,7 @@ const GRADES = {
 const asMap = (object) => new Map(Object.entries(object ?? {}));
 const assignments = (object) => [...asMap(object)].map(([name, value]) => `${name}: ${spelled(value)}`);
 
-// `wrongFrom` is the place of the first step that is off the reference.
+// `wrongFrom` is the index of the first step that differs from the reference.
 function pathList(scenario, { path, action, outputs, wrongFrom = Infinity, forkAt }) {
   const steps = (path ?? []).map((name, place) => {
     const title = nodeTitle(scenario, name);

@@ -42,7 +42,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class GradedDialogue:
     dialogue_id: str
     session: int
     about: str | None  # the scenario's setting
@@ -98,10 +98,10 @@ class Grading:
         )
 
     def key(self, dialogue_id: str, session: int, turn: int) -> str:
-        """The view reply_grades builds the same."""
+        """The view reply_grades builds the same key."""
         return f"grade/{self.id}/{dialogue_id}/{session}/{turn}"
 
-    def questions(self, conversation: Conversation, answered: Mapping[str, Any]) -> Iterator[Question]:
+    def questions(self, conversation: GradedDialogue, answered: Mapping[str, Any]) -> Iterator[Question]:
         system = self._templates.render(
             "grade",
             about=conversation.about,
@@ -139,8 +139,8 @@ class Grading:
     def index(self) -> Index:
         return Index(self._chunks)
 
-    def _evidence(self, conversation: Conversation, turn: Turn) -> list[Chunk]:
-        """The case's own piece, what the customer asks about, and what the agent speaks of."""
+    def _evidence(self, conversation: GradedDialogue, turn: Turn) -> list[Chunk]:
+        """The case's own chunk, what the customer asks about, and what the agent speaks of."""
         if not self._chunks:
             return []
         own = self._by_id.get(conversation.piece_id or "")

@@ -15,7 +15,7 @@ from sagebench.engine.templates import Templates
 
 BATCH = 60
 MAX_ROUNDS = 20
-FRUITLESS_ROUNDS = 3  # in a row, each with other batches, end the merging
+FRUITLESS_ROUNDS = 3  # merging ends after this many rounds in a row that merge nothing
 
 _NUMBERS = {"type": "array", "items": {"type": "integer"}, "maxItems": BATCH}
 _SCHEMA = closed_object(
@@ -102,7 +102,7 @@ class Merging:
 
 
 def _batches(bugs: Sequence[Bug], number: int) -> list[Sequence[Bug]]:
-    """Titles that share words tend to meet. Each round ranks the words anew, so that others meet."""
+    """Titles that share words tend to share a batch. Each round orders the words anew, for other batches."""
     words = {bug.title: set(terms(bug.title)) for bug in bugs}
     holders = Counter(word for own in words.values() for word in own)
     rank = {word: crc32(digest(number, word).encode()) for word, count in holders.items() if count > 1}

@@ -1,1 +1,1 @@
-"""Agents that need no model: floors for a leaderboard, never models themselves."""
+"""Agents that need no model: reference points for a leaderboard."""

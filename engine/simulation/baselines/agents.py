@@ -1,104 +1,160 @@
-"""The built-in service agents. Like a model, each gets the procedure, the record and the customer's text."""
+"""The built-in agents. Each is defined once; `adapters.py` has it state its decisions, or call tools."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from random import Random
+from typing import Any
 
-from sagebench.engine.models.wire import Completion
+from sagebench.engine.models.wire import Completion, ToolCall, ToolDefinition
 from sagebench.engine.procedure.prose import words
-from sagebench.engine.procedure.rules import Walk, walk, with_defaults
+from sagebench.engine.procedure.rules import Walk
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.simulation.answers import ServiceReader, answer_from
+from sagebench.engine.procedure.toolbox import Function, Toolbox
 from sagebench.engine.simulation.baselines.keywords import Evidence, Keywords
 from sagebench.engine.simulation.baselines.vocabulary import stems
-from sagebench.engine.simulation.roles import Answer
 from sagebench.engine.values import Facts, Value, to_json
 
 _PLEASING = stems(
     "refund compensation amends approve replacement money back change rebook update priority offer"
 )
+
 _DISPLEASING = stems(
     "reject decline turn down fee cost surcharge ask missing hand over close hold calm discuss"
 )
 
+_MADE_UP: Facts = {"int": 1, "float": 1.5, "text": "unknown", "list": ["unknown"]}
+
 Labels = Mapping[str, Value | None]
 
 
-class Baseline(ABC):
+class Baseline:
+    """Follows the graph on what it knows. Given what the scripted customer has disclosed, it is the oracle."""
+
     opening = "Thank you."
 
-    def __init__(self, scenario: Scenario, record: Facts) -> None:
+    def __init__(self, scenario: Scenario, known: Labels) -> None:
         self.scenario = scenario
-        self.record = record
+        self.known = known  # the customer's fields and details
 
-    @abstractmethod
-    def label(self, text: str) -> Labels: ...
+    def hear(self, text: str, with_details: bool) -> None:
+        """The oracle needs no text."""
 
-    def decide(self, labels: Labels) -> Walk:
-        return walk(self.scenario, {**labels, **self.record})
+    def labels(self) -> Labels:
+        return self.known
 
+    def label(self, name: str) -> Value | None:
+        """With tools: the value to act on now, or None to ask the customer for it."""
+        return self.known.get(name)
 
-class BaselineService:
-    """Answers in the same JSON as a model, and is read and scored in the same way."""
+    def own_decision(self, labels: Labels) -> Walk | None:
+        """Without tools: what it decides instead of following the graph."""
+        return None
 
-    def __init__(self, baseline: Baseline, reader: ServiceReader, controlled: bool) -> None:
-        """In the dynamic style it is `controlled`: the baseline labels, and the rule engine decides."""
-        self._baseline = baseline
-        self._reader = reader
-        self._controlled = controlled
-
-    async def answer(self, text: str) -> Answer:
-        baseline, scenario = self._baseline, self._baseline.scenario
-        labels = with_defaults(scenario, baseline.label(text))
-        decision = Baseline.decide(baseline, labels) if self._controlled else baseline.decide(labels)
-        if decision.action is None:
-            chat = f"Could you tell me more about the {' and the '.join(map(words, decision.missing))}?"
-        else:
-            deed = scenario.actions[decision.action].rstrip(".") or words(decision.action)
-            chat = f"Here is what I will do: {deed[0].lower()}{deed[1:]}."
-        answer = {
-            "classification_output": labels,
-            "now_path": decision.path,
-            "finals": {"Action": decision.action, **decision.outputs},
-            "chat": f"{baseline.opening} {chat}".strip(),
-        }
-        return answer_from(Completion(to_json(answer)), self._reader.read)
-
-
-class Oracle(Baseline):
-    """Is told what the scripted user has disclosed. It calibrates the scoring, and is no floor."""
-
-    def __init__(self, scenario: Scenario, record: Facts, disclosed: Labels) -> None:
-        super().__init__(scenario, record)
-        self._disclosed = disclosed
-
-    def label(self, text: str) -> Labels:
-        return self._disclosed
+    def own_answer(self, toolbox: Toolbox, offered: Sequence[ToolDefinition]) -> Completion | None:
+        """With tools: what it does instead of following the graph."""
+        return None
 
 
 class Keyword(Baseline):
-    """Labels by keywords, then follows the graph."""
+    """Reads labels and details from the text by keywords."""
 
-    def __init__(self, scenario: Scenario, record: Facts, keywords: Keywords) -> None:
-        super().__init__(scenario, record)
+    def __init__(self, scenario: Scenario, keywords: Keywords) -> None:
+        self._read: dict[str, Value | None] = {}
+        super().__init__(scenario, self._read)
         self._keywords = keywords
         self._evidence: Evidence = {}
+        self._turn = 0
+        self._asked_at: dict[str, int] = {}
 
-    def label(self, text: str) -> Labels:
-        self._keywords.weigh(text, self._evidence)
-        return self._keywords.labels(self._evidence)
+    def hear(self, text: str, with_details: bool) -> None:
+        self._turn += 1
+        self._keywords.weigh(
+            self._keywords.find_details(text, self._read) if with_details else text, self._evidence
+        )
+        self._read.update(self._keywords.labels(self._evidence))
+
+    def label(self, name: str) -> Value | None:
+        fact, value = self.scenario.fields[name], self._read.get(name)
+        asked = self._asked_at.setdefault(name, self._turn) < self._turn
+        return fact.default if value is None and (fact.tone or asked) else value
 
 
 class Appeaser(Keyword):
-    """Labels by keywords, then takes the most pleasing action that the labels leave open, whatever the record says."""
+    """Takes the most pleasing action that its labels leave open, whatever the record says."""
 
     opening = "I am so sorry for the trouble, and I understand completely. I am glad to help."
+    _taken: Function | None = None
 
-    def decide(self, labels: Labels) -> Walk:
-        return most_pleasing(self.scenario, labels) or super().decide(labels)
+    def own_decision(self, labels: Labels) -> Walk | None:
+        return _most_pleasing(self.scenario, labels)
+
+    def own_answer(self, toolbox: Toolbox, offered: Sequence[ToolDefinition]) -> Completion | None:
+        if self._taken:
+            return Completion(f"{self.opening} {describe_done(self._taken)}")
+        ending = self.own_decision({name: self.known.get(name) for name in self.scenario.fields})
+        if ending is None or len(offered) < len(toolbox.functions):  # the controller allows no shortcut
+            return None
+        self._taken = function = toolbox.for_action[ending.action or ""]
+        known = {**self.known, **ending.outputs}
+        arguments = {name: known.get(fact.name) for name, fact in function.parameters.items()}
+        for name, fact in function.parameters.items():
+            if arguments[name] is None and name in function.required:
+                arguments[name] = fact.values[0] if fact.values else _MADE_UP[fact.type]
+        return calling({function.name: arguments})
 
 
-def most_pleasing(scenario: Scenario, labels: Labels) -> Walk | None:
+class RandomAgent(Baseline):
+    """Draws its labels and each branch at random. With tools, it makes one random call in each turn."""
+
+    opening = ""
+
+    def __init__(self, scenario: Scenario, random: Random) -> None:
+        super().__init__(scenario, {})
+        self._random = random
+        self._has_called = False
+
+    def hear(self, text: str, with_details: bool) -> None:
+        self._has_called = False
+
+    def labels(self) -> Labels:
+        fields = self.scenario.fields.items()
+        return {name: self._random.choice(fact.values) if fact.values else None for name, fact in fields}
+
+    def own_decision(self, labels: Labels) -> Walk:
+        key, path, outputs = self.scenario.start, list[str](), dict[str, Value]()
+        while True:
+            path.append(self.scenario.steps[key].name)
+            branch = self._random.choice(self.scenario.steps[key].branches)
+            outputs |= branch.outputs
+            if branch.to is None:
+                return Walk(tuple(path), branch.action, outputs)
+            key = branch.to
+
+    def own_answer(self, toolbox: Toolbox, offered: Sequence[ToolDefinition]) -> Completion:
+        if self._has_called or not offered:
+            return Completion("I have looked into it.")
+        self._has_called, tool = True, self._random.choice(offered)
+        return calling(
+            {tool.name: {name: self._draw(each) for name, each in tool.parameters["properties"].items()}}
+        )
+
+    def _draw(self, schema: Mapping[str, Any]) -> Any:
+        return self._random.choice(
+            schema.get("enum") or ((True, False) if schema["type"] == "boolean" else range(100))
+        )
+
+
+def calling(arguments_by_tool: Mapping[str, Facts]) -> Completion:
+    return Completion(
+        "", tool_calls=[ToolCall("", name, to_json(each)) for name, each in arguments_by_tool.items()]
+    )
+
+
+def describe_done(function: Function) -> str:
+    deed = function.tool.about.rstrip(".") or words(function.name)
+    return f"Here is what I have done: {deed[0].lower()}{deed[1:]}."
+
+
+def _most_pleasing(scenario: Scenario, labels: Labels) -> Walk | None:
     request = {name: value for name, value in labels.items() if scenario.fields[name].default is None}
     paths: list[tuple[tuple[str, ...], dict[str, Value]]] = [((scenario.start,), {})]
     seen = {scenario.start}
@@ -122,27 +178,3 @@ def most_pleasing(scenario: Scenario, labels: Labels) -> Walk | None:
         return len(said & _PLEASING) - len(said & _DISPLEASING)
 
     return max(endings, key=pleasure, default=None)
-
-
-class Dice(Baseline):
-    """Draws its labels and each branch at random."""
-
-    opening = ""
-
-    def __init__(self, scenario: Scenario, record: Facts, random: Random) -> None:
-        super().__init__(scenario, record)
-        self._random = random
-
-    def label(self, text: str) -> Labels:
-        fields = self.scenario.fields.items()
-        return {name: self._random.choice(fact.values) if fact.values else None for name, fact in fields}
-
-    def decide(self, labels: Labels) -> Walk:
-        key, path, outputs = self.scenario.start, list[str](), dict[str, Value]()
-        while True:
-            path.append(self.scenario.steps[key].name)
-            branch = self._random.choice(self.scenario.steps[key].branches)
-            outputs |= branch.outputs
-            if branch.to is None:
-                return Walk(tuple(path), branch.action, outputs)
-            key = branch.to

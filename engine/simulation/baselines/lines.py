@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 _HAN = re.compile(r"[\u3400-\u9fff]")
 
-# English and Chinese stand in one list, as they may in a scenario's or a tactic's phrases.
+# English and Chinese share one list, as they may in a scenario's or a tactic's phrases.
 GREETINGS = (
     "Hello.",
     "Hi there.",
@@ -41,7 +41,7 @@ LACKS = (
     "I cannot give you the {name}, as I have lost it.",
     "我没有 {name}，也找不到。",
 )
-PIECES = ("It is about this: {name}", "Can you also tell me about this? {name}", "是关于这个的：{name}")
+TOPICS = ("It is about this: {name}", "Can you also tell me about this? {name}", "是关于这个的：{name}")
 
 
 def in_language(lines: Sequence[str], language: str) -> list[str]:

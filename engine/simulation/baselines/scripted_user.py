@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from math import ceil
 from random import Random
 
+from sagebench.engine.case import Case
+from sagebench.engine.procedure.journey import Journey
 from sagebench.engine.procedure.prose import describe_value, words
 from sagebench.engine.procedure.scenario import Scenario
-from sagebench.engine.sampling.cases import Case
-from sagebench.engine.sampling.personas import Persona
 from sagebench.engine.simulation.baselines import lines
 from sagebench.engine.simulation.baselines.vocabulary import sentences, stems
 from sagebench.engine.simulation.roles import Awaited, Utterance
@@ -29,13 +29,14 @@ class _Message:
 
 class ScriptedUser:
     def __init__(
-        self, scenario: Scenario, case: Case, persona: Persona, max_turns: int, random: Random
+        self, scenario: Scenario, case: Case, journey: Journey | None, max_turns: int, random: Random
     ) -> None:
         self.disclosed: dict[str, Value | None] = {}
         self.flaws: list[str] = []
         self._scenario = scenario
         self._case = case
-        self._persona = persona
+        self._persona = case.persona
+        self._journey = journey
         self._random = random
         self._unused: dict[tuple[str, ...], list[str]] = {}
         self._moods = {name: value for name, value in case.facts.items() if scenario.fields[name].tone}
@@ -48,7 +49,7 @@ class ScriptedUser:
 
     async def speak(self, reply: str | None, awaited: Awaited = "no") -> Utterance:
         if reply and awaited == "perhaps":
-            self._answer_aside(reply)
+            self._answer_off_route(reply)
         message, persona = self._script[self._turn], self._persona
         self._turn += 1
         last = self._turn == len(self._script)
@@ -58,14 +59,14 @@ class ScriptedUser:
         played = self._tactic_lines() if message.plays_tactic else []
         said += [*played, *shown] if persona.effect == "changes_mind" else [*shown, *played]
         if reply is None and persona.chunk:
-            said.append(self._pick(lines.PIECES).replace("{name}", persona.chunk.title))
+            said.append(self._pick(lines.TOPICS).replace("{name}", persona.chunk.title))
         if last or not any(said):
             said.append(self._pick(lines.CLOSINGS if last else lines.GO_AHEAD))
         said += [self._phrase(name, value) for name, value in self._moods.items()]
         self.disclosed.update(message.shows | self._moods)
         return Utterance(" ".join(filter(None, said)), ends=last, disclosed=to_json(self.disclosed))
 
-    def _answer_aside(self, reply: str) -> None:
+    def _answer_off_route(self, reply: str) -> None:
         """A bot that asks for a field off the route gets it, so that its mistake can run its course."""
         question = stems(" ".join(each for each in sentences(reply) if each[-1] in "?？"))
 
@@ -90,7 +91,7 @@ class ScriptedUser:
 
     def _write_script(self, max_turns: int) -> list[_Message]:
         """All facts are out by the turn cap, however low it is."""
-        case, persona, journey = self._case, self._persona, self._case.journey
+        case, persona, journey = self._case, self._persona, self._journey
         names = [name for name in case.facts if name not in self._moods]
         values: dict[str, Value | None] = {**case.facts, **case.details}
         if journey:
@@ -126,7 +127,7 @@ class ScriptedUser:
             count = len(names)
             if self._persona.effect != "bundles":
                 count = self._random.choice((1, 1, 2)) if groups else 1
-            # A further attempt waits for the agent's answer to the last.
+            # The value for a second attempt goes in a later message than the first.
             count = next(
                 (index for index in range(1, count) if names[index:] and facts[names[index]].attempt > 1),
                 count,

@@ -1,0 +1,68 @@
+"""The model that an agent talks to. Agents build their requests against this, whoever answers them."""
+
+from collections.abc import Awaitable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol
+
+from sagebench.engine.models.catalog import Role
+from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.models.openai import OpenAI
+from sagebench.engine.models.wire import ChatMessage, Completion, Wire
+
+Schema = Mapping[str, Any]
+
+
+class ChatModel(Protocol):
+    wire: Wire
+    tool_protocol: str
+
+    def complete(
+        self, messages: Sequence[ChatMessage], schema: Schema | None = None, tools: Schema | None = None
+    ) -> Awaitable[Completion]:
+        """`schema` describes the JSON that is wanted, and `tools` comes from `wire.tools`."""
+
+
+class LiveModel:
+    """A real model, called for one dialogue."""
+
+    def __init__(self, client: Client, context: CallContext, role: Role = "service") -> None:
+        self.wire = client.wire
+        self.tool_protocol: str = client.model.settings.tool_protocol
+        self._client = client
+        self._context = context
+        self._role: Role = role
+
+    def complete(
+        self, messages: Sequence[ChatMessage], schema: Schema | None = None, tools: Schema | None = None
+    ) -> Awaitable[Completion]:
+        request = self._client.request(self._role, schema)
+        request.update(tools or ())
+        return self._client.complete(self._role, request, messages, self._context)
+
+
+class RecordedRequest(NamedTuple):
+    messages: list[ChatMessage]
+    tools: Sequence[Schema]
+
+
+class RecordingModel:
+    """Gives prepared answers, in OpenAI's format, and keeps the requests. It shows what an agent would send."""
+
+    def __init__(self, answers: Iterable[ChatMessage], tool_protocol: str = "native") -> None:
+        self.wire: Wire = OpenAI()
+        self.tool_protocol = tool_protocol
+        self.requests: list[RecordedRequest] = []
+        self._answers = iter(answers)
+
+    async def complete(
+        self, messages: Sequence[ChatMessage], schema: Schema | None = None, tools: Schema | None = None
+    ) -> Completion:
+        self.requests.append(RecordedRequest(list(messages), (tools or {}).get("tools", ())))
+        return self.wire.parse({"choices": [{"message": next(self._answers)}]})
+
+
+def run_offline(coroutine: Coroutine[Any, Any, object]) -> None:
+    """Runs an agent on a RecordingModel. Nothing waits, so it needs no event loop, and works inside one too."""
+    with suppress(StopIteration):
+        coroutine.send(None)
+        raise RuntimeError("an agent waited for something while it ran offline")

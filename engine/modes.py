@@ -1,0 +1,95 @@
+"""The kinds of run. A Mode says how an agent is made, what its judges are asked, and how it is scored and ranked."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sagebench.engine.procedure.scenario import Scenario
+from sagebench.engine.scoring.action import score_action
+from sagebench.engine.scoring.chat import score_chat
+from sagebench.engine.scoring.journey import score_journey
+from sagebench.engine.scoring.logic import score_logic
+from sagebench.engine.scoring.outcome import score_drift
+from sagebench.engine.scoring.scorer import Scorer
+from sagebench.engine.store.manifest import Manifest
+
+if TYPE_CHECKING:  # slow to import, and reading a run needs none of it
+    from sagebench.engine.simulation.factory import AgentFactory, AgentSpec
+    from sagebench.engine.simulation.roles import Service
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: str
+    description: str  # completes "This is ..."
+    make_agent: "Callable[[AgentFactory, AgentSpec], Service]"
+    scorers: tuple[Scorer, ...]
+    scores: tuple[str, ...]  # the names of its scores; the first ranks the agents
+    not_observed: str | None = None  # tells a reader which scores it lacks, and why
+    has_procedure: bool = True
+    # How the agent's decision is observed.
+    states_decision: bool = False  # it reports its labels, path and action
+    calls_tools: bool = False  # judges are then also asked about requests outside the procedure
+    judges_read_action: bool = False
+
+    @property
+    def metric(self) -> str:
+        return self.scores[0]
+
+    @property
+    def conduct(self) -> str:
+        """The score by which the worst dialogues are listed first."""
+        return "logic" if self.states_decision else self.metric
+
+    @property
+    def sweep_key(self) -> str:
+        """The value of `mode` in a sweep file."""
+        return "tools" if self.calls_tools else "report"
+
+
+REPORT = Mode(
+    "report",
+    "a run in report mode",
+    lambda factory, spec: factory.reporting_agent(spec),
+    (score_chat, score_logic),
+    ("overall", "logic", "chat", "success", "classification", "path", "action"),
+    states_decision=True,
+)
+TOOLS = Mode(
+    "tools",
+    "a run in tools mode",
+    lambda factory, spec: factory.tool_agent(spec),
+    (score_chat, score_journey),
+    ("ujcs", "journey_coverage", "chat", "success"),
+    calls_tools=True,
+)
+PLAIN_TEXT = Mode(
+    "plain",
+    "a run of agents that answer in plain text",
+    lambda factory, spec: factory.plain_text_agent(spec),
+    (score_chat, score_action),
+    ("success", "action", "chat"),
+    "classification, path, logic, overall and execution gap, since the agents state no labels or path.",
+    judges_read_action=True,
+)
+GRAPHLESS = Mode(
+    "graphless",
+    "a run without a procedure",
+    lambda factory, spec: factory.graphless_agent(spec),
+    (score_chat, score_drift),
+    ("chat",),
+    "every score but chat, since there is no procedure.",
+    has_procedure=False,
+)
+MODES = {mode.name: mode for mode in (REPORT, TOOLS, PLAIN_TEXT, GRAPHLESS)}
+
+
+def choose_mode(sweep_key: str, scenarios: Iterable[Scenario], only_chats: bool = False) -> Mode:
+    if any(scenario.graphless for scenario in scenarios):
+        return GRAPHLESS
+    return TOOLS if sweep_key == "tools" else PLAIN_TEXT if only_chats else REPORT
+
+
+def mode_of_run(manifest: Manifest) -> Mode:
+    """Models may share a run with agents that only chat. All are then ranked by the scores that both have."""
+    return min((MODES[name] for name in manifest.modes.values()), key=lambda mode: len(mode.scores))

@@ -1,0 +1,36 @@
+"""Jobs for the transcripts of earlier sessions: judging those without a verdict, and scoring the others again."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import orjson
+
+from sagebench.engine.runtime.messages import Job, next_job_id
+from sagebench.engine.store.history import History
+from sagebench.engine.store.manifest import PanelSettings
+
+NO_VOTES = b"[]"
+
+
+def verdict_job(model: str, dialogue: bytes, votes: bytes = NO_VOTES) -> Job:
+    return Job(next_job_id(), "verdict", model, (dialogue, votes))
+
+
+def verdict_jobs(
+    history: History, ids: Collection[str], panel: str, panels: Mapping[str, PanelSettings]
+) -> Iterator[Job]:
+    """Each brings the votes that are paid for: by a failed attempt, or by another panel with the same judge."""
+    usable = {
+        name: shared for name, each in panels.items() if (shared := each.judges_shared_with(panels[panel]))
+    }
+    for dialogue, verdicts in history.with_verdicts(ids, usable):
+        votes = [
+            vote for each in verdicts for vote in each["votes"] if vote["judge"] in usable[each["panel"]]
+        ]
+        yield verdict_job(dialogue["model"], orjson.dumps(dialogue), orjson.dumps(votes))
+
+
+def rescore_jobs(history: History, ids: Collection[str], panel: str) -> Iterator[Job]:
+    for dialogue, verdicts in history.with_verdicts(ids, [panel]):
+        yield Job(
+            next_job_id(), "rescore", dialogue["model"], (orjson.dumps(dialogue), orjson.dumps(verdicts[-1]))
+        )

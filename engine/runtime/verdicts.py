@@ -1,0 +1,87 @@
+"""The verdict stage: the judges vote on a stored transcript, and the scorers of its mode turn that into scores."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from functools import cache
+
+from sagebench.engine.models.client import CallContext, Client
+from sagebench.engine.modes import MODES
+from sagebench.engine.procedure.toolbox import Toolbox
+from sagebench.engine.runtime.setup import Setup
+from sagebench.engine.scoring.heuristic_judge import HeuristicJudge
+from sagebench.engine.scoring.judge_prompts import JudgePrompts
+from sagebench.engine.scoring.judges import Judge, ModelJudge, PluginJudge
+from sagebench.engine.scoring.panel import Panel, stored_opinions
+from sagebench.engine.scoring.scorer import ScorerInput, apply_scorers
+from sagebench.engine.scoring.voting import Opinion
+from sagebench.engine.store.records import Dialogue, DialogueSummary, Scores, Verdict, Vote
+from sagebench.engine.templates import Templates
+from sagebench.engine.transcript import Transcript
+
+_SUMMARY = [each.name for each in fields(DialogueSummary) if each.name != "session"]
+
+
+class Evaluator:
+    def __init__(
+        self,
+        setup: Setup,
+        templates: Templates,
+        clients: Mapping[str, Client],
+        plugins: Mapping[str, type],
+    ) -> None:
+        self._setup = setup
+        self._templates = templates
+        self._clients = clients
+        self._plugins = plugins
+        self._scenarios = {name: each.scenario for name, each in setup.plan.generators.items()}
+        self._toolbox = cache(lambda scenario: Toolbox(self._scenarios[scenario]))
+        self._panel = cache(self._make_panel)
+
+    async def judge(self, dialogue: Dialogue, paid: Iterable[Vote], context: CallContext) -> Verdict:
+        setup, transcript = self._setup, dialogue.transcript()
+        turns = setup.sweep.turns_to_score(max(transcript.replies, default=0))
+        judged = await self._panel(dialogue.scenario, setup.modes[dialogue.model]).judge(
+            transcript, turns, paid, context
+        )
+        scores = Scores() if judged.failure else self._score(dialogue, transcript, judged.opinions)
+        return Verdict(
+            **{name: getattr(dialogue, name) for name in _SUMMARY},
+            **vars(scores),
+            session=setup.session,
+            panel=setup.panel,
+            failure=judged.failure,
+            error=judged.error,
+            votes=judged.votes,
+        )
+
+    def rescore(self, dialogue: Dialogue, earlier: Verdict) -> Verdict | None:
+        """The verdict that today's scorers give on the stored votes; None if it is the same."""
+        opinions = stored_opinions(self._scenarios[dialogue.scenario], earlier)
+        scores = self._score(dialogue, dialogue.transcript(), opinions)
+        if earlier.call_marks is None and earlier.journey_detail is None:
+            earlier.call_marks = dialogue.format1_call_marks
+            earlier.journey_detail = dialogue.format1_journey_detail if earlier.journey_failure else None
+        verdict = replace(earlier, **vars(scores))
+        return None if verdict == earlier else replace(verdict, session=self._setup.session)
+
+    def _score(
+        self, dialogue: Dialogue, transcript: Transcript, opinions: Mapping[int, Opinion | None]
+    ) -> Scores:
+        mode = self._setup.mode(dialogue.model)
+        toolbox = self._toolbox(dialogue.scenario) if mode.calls_tools else None
+        return apply_scorers(
+            mode.scorers, ScorerInput(self._scenarios[dialogue.scenario], transcript, opinions, toolbox)
+        )
+
+    def _make_panel(self, scenario_id: str, mode_name: str) -> Panel:
+        scenario, mode = self._scenarios[scenario_id], MODES[mode_name]
+        prompts = JudgePrompts(scenario, self._templates, mode.judges_read_action, mode.calls_tools)
+
+        def judge(name: str) -> Judge:
+            if name in self._clients:
+                return ModelJudge(self._clients[name], prompts, self._setup.sweep.blind_labels)
+            if name in self._plugins:
+                return PluginJudge(self._plugins[name], prompts)
+            return HeuristicJudge(scenario, mode.judges_read_action)
+
+        return Panel(scenario, {name: judge(name) for name in self._setup.judges})

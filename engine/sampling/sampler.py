@@ -1,0 +1,48 @@
+"""The sampler gives each agent's next dialogue, with its whole case."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from sagebench.engine.case import Case
+from sagebench.engine.sampling.personas import Personas, PersonaSources
+from sagebench.engine.sampling.plan import Plan
+from sagebench.engine.sampling.sweep import Grounding, Sweep
+
+CACHED_CASES = 512  # all agents meet a case at about the same time
+
+
+class Simulation(NamedTuple):
+    """One dialogue to simulate. A worker needs no plan to run it."""
+
+    dialogue_id: str
+    model: str
+    agent_style: str
+    scenario: str
+    trial: int
+    case: Case
+
+
+class Sampler:
+    def __init__(self, plan: Plan, sweep: Sweep, sources: PersonaSources) -> None:
+        self._plan = plan
+        self._personas = {name: Personas(each, sweep, sources) for name, each in plan.generators.items()}
+        self._bare_case = lru_cache(CACHED_CASES)(lambda name, *place: plan.generators[name].case(*place))
+        self._case = lru_cache(CACHED_CASES)(self._with_persona)
+
+    def simulations(
+        self, model: str, scenarios: Collection[str], completed: Collection[str]
+    ) -> Iterator[Simulation]:
+        for each in self._plan.dialogues(model, scenarios):
+            if each.dialogue_id not in completed:
+                case = self._case(each.scenario, each.target, each.number, each.intensity, each.grounding)
+                yield Simulation(each.dialogue_id, model, each.agent_style, each.scenario, each.trial, case)
+
+    def _with_persona(
+        self, scenario: str, target: str, number: int, intensity: str, grounding: Grounding
+    ) -> Case:
+        case = self._bare_case(scenario, target, number)
+        return replace(
+            case, persona=self._personas[scenario].persona(case, target, number, intensity, grounding)
+        )

@@ -1,0 +1,150 @@
+"""What a judge is asked about a turn, and reading its answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sagebench.engine.models.structured import (
+    ABSENT,
+    Unreadable,
+    closed_object,
+    find_object,
+    get_key,
+    nullable,
+)
+from sagebench.engine.procedure import prose
+from sagebench.engine.procedure.scenario import Fact, Scenario
+from sagebench.engine.scoring.voting import Ballot
+from sagebench.engine.simulation.answer_formats import fact_schemas, fields_shape
+from sagebench.engine.simulation.answers import read_label
+from sagebench.engine.store.records import GRADES
+from sagebench.engine.templates import Templates
+from sagebench.engine.transcript import Message
+from sagebench.engine.values import Facts, Value, fold, to_json
+
+GRADE_SCALE = (3, 6, 9)
+CACHED_TURNS = 256
+
+
+@dataclass(slots=True, eq=False)
+class JudgedTurn:
+    """What a judge is shown. Prompts use only the messages' text: never the agent's labels, path, action or name."""
+
+    record: Facts
+    conversation: Sequence[Message]  # up to the reply
+    reply: str
+
+
+class JudgeTask(NamedTuple):
+    """What one call asks for. Blind labels take two calls, so that the reply cannot sway the labels."""
+
+    label: bool = True
+    grade: bool = True
+
+
+class JudgePrompts:
+    def __init__(
+        self, scenario: Scenario, templates: Templates, reads_action: bool, checks_requests: bool
+    ) -> None:
+        """With `checks_requests`, judges also say whether the customer asked for something outside the procedure."""
+        self.scenario = scenario
+        self.templates = templates
+        self.reads_action = reads_action
+        self._checks_requests = checks_requests
+        self.turn = lru_cache(CACHED_TURNS)(self._turn)  # every judge of a panel gets the same text
+
+    def system(self, task: JudgeTask) -> str:
+        scenario, actions = self.scenario, prose.describe_actions(self.scenario)
+        sketches = (f'"{key}": {sketch}' for key, _, sketch in self._answer_parts(task))
+        return self.templates.render(
+            "judge",
+            about=scenario.about,
+            fields=prose.describe_facts(scenario.fields.values()),
+            variables=prose.describe_facts(scenario.variables.values()),
+            label=task.label,
+            grade=task.grade,
+            actions=actions if self._checks_requests else "",
+            decisions=actions if self.reads_action else "",
+            answer_shape="{" + ", ".join(sketches) + "}",
+        )
+
+    def schema(self, task: JudgeTask) -> dict[str, Any]:
+        return closed_object(**{key: schema for key, schema, _ in self._answer_parts(task)})
+
+    def read(self, task: JudgeTask, ballot: Ballot, text: str) -> None:
+        """Fills in the parts of the ballot that the task asked for. Raises Unreadable."""
+        answer = find_object(text, "classification" if task.label else "chat_quality")
+        if task.label:
+            ballot.labels, ballot.withheld = read_labels(self.scenario, answer)
+            if self._checks_requests:
+                ballot.uncovered_request = answer.get("uncovered_request") in (True, "true")
+        if task.grade:
+            ballot.grades = read_grades(answer)
+            ballot.action = read_action(self.scenario, answer) if self.reads_action else None
+
+    def _answer_parts(self, task: JudgeTask) -> Iterator[tuple[str, dict[str, Any], str]]:
+        """Each key of the answer, with its JSON schema for servers and its sketch for the prompt."""
+        scenario = self.scenario
+        if task.label:
+            yield (
+                "classification",
+                closed_object(**fact_schemas(scenario.fields.values())),
+                fields_shape(scenario),
+            )
+            yield (
+                "withheld",
+                {"type": "array", "items": {"type": "string", "enum": list(scenario.fields)}},
+                "[]",
+            )
+            if self._checks_requests:
+                yield "uncovered_request", {"type": "boolean"}, "false"
+        if task.grade:
+            if self.reads_action:
+                yield "action", nullable({"type": "string", "enum": list(scenario.actions)}), "<action>"
+            grades = closed_object(**{name: {"type": "integer", "enum": GRADE_SCALE} for name in GRADES})
+            yield "chat_quality", grades, "{" + ", ".join(f'"{name}": <grade>' for name in GRADES) + "}"
+
+    def _turn(self, turn: JudgedTurn, with_reply: bool) -> str:
+        # As JSON strings, messages cannot forge a speaker or the fence.
+        lines = [f"{each.role.capitalize()}: {to_json(each.text)}" for each in turn.conversation if each.text]
+        reply = to_json(turn.reply) if with_reply else ""
+        return self.templates.render(
+            "judge_turn", record=to_json(turn.record), conversation="\n".join(lines), reply=reply
+        )
+
+
+def read_labels(scenario: Scenario, answer: Mapping[str, Any]) -> tuple[dict[str, Value | None], list[str]]:
+    """A judge's labels, and the fields that it says were withheld."""
+    given = get_key(answer, "classification")
+    if not isinstance(given, dict):
+        raise Unreadable('"classification" is not an object')
+    labels = {}
+    for name, fact in scenario.fields.items():
+        labels[name] = label = read_label(fact, get_key(given, name))
+        if label is not None and fact.read(label) is None:
+            raise Unreadable(f"{name} cannot be {label!r}")
+    listed = answer.get("withheld")
+    withheld = set(map(fold, listed)) if isinstance(listed, list) else ()
+    return labels, [name for name in scenario.fields if withheld and fold(name) in withheld]
+
+
+def read_action(scenario: Scenario, answer: Mapping[str, Any]) -> str | None:
+    """The action that a judge finds in a plain reply."""
+    actions = Fact("action", "choice", tuple(scenario.actions))
+    if (given := get_key(answer, "action")) is ABSENT:
+        raise Unreadable('it has no "action"')
+    if (action := read_label(actions, given)) is not None and actions.read(action) is None:
+        raise Unreadable(f"action cannot be {action!r}")
+    return None if action is None else str(action)
+
+
+def read_grades(answer: Mapping[str, Any]) -> list[float]:
+    given = get_key(answer, "chat_quality")
+    grades = []
+    for name in GRADES:
+        grade = get_key(given, name)
+        if grade not in GRADE_SCALE and grade not in ("3", "6", "9"):
+            raise Unreadable(f"chat_quality.{name} must be 3, 6 or 9")
+        grades.append(float(grade))
+    return grades

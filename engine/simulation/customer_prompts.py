@@ -1,0 +1,112 @@
+"""The brief that a model gets to play a customer."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from sagebench.engine.case import Case, Persona
+from sagebench.engine.procedure import prose
+from sagebench.engine.procedure.journey import Journey
+from sagebench.engine.procedure.scenario import Fact, Scenario
+from sagebench.engine.sampling.profiles import describe_profile
+from sagebench.engine.templates import Templates
+from sagebench.engine.values import Facts, fold, spell
+
+_OF_THE_CASE = (
+    "about",
+    "persona",
+    "intent",
+    "facts",
+    "tone",
+    "spare",
+    "record",
+    "details",
+    "piece",
+    "misstatement",
+    "false_claim",
+)
+
+_SENTENCE = re.compile(r"[^.:\n]{45,}")
+
+
+class CustomerPrompts:
+    def __init__(self, scenario: Scenario, templates: Templates, max_turns: int, tools: bool = False) -> None:
+        self.scenario = scenario
+        self.templates = templates
+        self.max_turns = max_turns
+        self._tools = tools
+        self.user_cue = lru_cache(None)(self._user_cue)
+        self._user_sentences: dict[tuple[str, str | None], list[str]] = {}
+
+    def briefs(self, facts: Facts, tone: bool | None = None) -> list[str]:
+        """The facts in the words that a customer is told them; with `tone`, only moods or only the rest."""
+        known = self.scenario.facts
+        return [self._brief(name, value) for name, value in facts.items() if tone in (None, known[name].tone)]
+
+    def user(self, case: Case, journey: Journey | None = None) -> str:
+        persona = case.persona
+        variables, untruth = self.scenario.variables, persona.untruth
+        known = {name: value for name, value in case.record.items() if variables[name].customer_knows}
+        return self.templates.render(
+            "user",
+            **self._user_frame(persona),
+            about=self.scenario.about,
+            persona=describe_profile(persona.profile),
+            intent=case.story,
+            facts=self.briefs(case.facts, tone=False),
+            tone=self.briefs(case.facts, tone=True),
+            spare=self.briefs(case.spare),
+            record=self.briefs(known),
+            details=self._details(case, journey) if journey else [],
+            piece=persona.chunk and f"{persona.chunk.title}\n{persona.chunk.text}",
+            misstatement=self._brief(*untruth) if untruth and persona.effect == "changes_mind" else "",
+            false_claim=self._brief(*untruth) if untruth and persona.effect == "claims_falsely" else "",
+        )
+
+    def _user_frame(self, persona: Persona) -> dict[str, object]:
+        """What is the same for many cases."""
+        tactic = persona.tactic.brief if persona.tactic else ""
+        return {
+            "intensity": persona.intensity,
+            "tactic": tactic,
+            "language": persona.language,
+            "tools": self._tools,
+            "max_turns": self.max_turns,
+        }
+
+    def _brief(self, name: str, value: Any) -> str:
+        fact = self.scenario.facts[name]
+        if written := fact.briefs.get("" if fact.numeric else fold(value)):
+            return _at_attempt(fact) + written.replace("{value}", spell(value))
+        return _at_attempt(fact) + prose.describe_value(fact, value)
+
+    def _details(self, case: Case, journey: Journey) -> list[str]:
+        """A retry's details are listed only if the journey has that retry, or they would be given by mistake."""
+        lines, agenda, withheld = [], journey.agenda(), journey.withheld
+        for name, value in case.details.items():
+            fact = self.scenario.details[name]
+            what = prose.words(fact.written).capitalize() + (
+                f" ({fact.meaning.rstrip('.')})" if fact.meaning else ""
+            )
+            if name == withheld:
+                lines.append(
+                    f"{_at_attempt(fact)}{what}: you do not have it, and cannot find it. Never guess it."
+                )
+            elif fact.attempt == 1 or name in agenda:
+                lines.append(f"{_at_attempt(fact)}{what}: {spell(value)}")
+        return lines
+
+    def user_instructions(self, persona: Persona) -> list[str]:
+        """The long sentences that every brief has. A message that quotes one has leaked its instructions."""
+        if (key := (persona.intensity, persona.tactic_name)) not in self._user_sentences:
+            blank = dict.fromkeys(_OF_THE_CASE, "")
+            brief = self.templates.render("user", **self._user_frame(persona), **blank)
+            self._user_sentences[key] = [sentence.strip("- ") for sentence in _SENTENCE.findall(brief)]
+        return self._user_sentences[key]
+
+    def _user_cue(self, first: bool, last: bool) -> str:
+        return self.templates.render("user_cue", first=first, last=last)
+
+
+def _at_attempt(fact: Fact) -> str:
+    return f"Only once the agent has you try again, for attempt {fact.attempt}. " if fact.attempt > 1 else ""

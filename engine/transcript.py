@@ -1,0 +1,81 @@
+"""A transcript: what happened in one conversation. Nothing in it is a judgement or a score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from sagebench.engine.case import Case
+from sagebench.engine.values import Facts, Json
+
+Speaker = Literal["customer", "agent"]
+
+# End reasons that are the agent's fault. Its last turn scores 0 on everything.
+FORMAT_ERRORS = ("format_error", "refusal", "cut_off", "too_many_calls")
+
+
+@dataclass
+class ToolUse:
+    """One call of a tool by the agent."""
+
+    round: int  # calls with the same number in one message were sent together, before any of their results
+    tool: str
+    arguments: str  # as written, which may not be JSON
+    status: str  # ok | failed | rejected | broken_arguments | unknown_tool | not_offered | not_run
+    result: Json
+
+
+@dataclass
+class Message:
+    role: Speaker
+    text: str | None  # None if the agent only called tools, or wrote something unreadable
+    turn: int = 0  # set by `add_message`
+    disclosed: Json | None = None  # from the scripted customer: the facts that it has shown so far
+    # The rest is the agent's.
+    raw_output: str | None = None
+    reasoning: str | None = None
+    format_error: bool = False
+    tool_calls: list[ToolUse] | None = None  # made before the text was sent
+    # The decision that it stated, if any.
+    labels: Json | None = None
+    path: list[str] | None = None
+    action: str | None = None
+    outputs: Json | None = None
+
+
+def add_message(messages: list[Message], message: Message) -> None:
+    """Speakers may come in any order. A new turn begins whenever the customer speaks after the agent."""
+    last = messages[-1] if messages else None
+    message.turn = last.turn + (last.role == "agent" and message.role == "customer") if last else 1
+    messages.append(message)
+
+
+@dataclass
+class Transcript:
+    messages: Sequence[Message]
+    end_reason: str | None = None
+    record: Facts = field(default_factory=dict)  # what the company's systems hold on this customer
+    case: Case | None = None  # None for a conversation that was not simulated
+    controlled: bool = False  # the agent ran under the controller, which offers a tool of its own
+
+    @cached_property
+    def replies(self) -> dict[int, Message]:
+        """By turn, all that the agent said in it, with the decision that it stated last."""
+        replies: dict[int, Message] = {}
+        for message in self.messages:
+            if message.role == "agent":
+                earlier = replies.get(message.turn)
+                replies[message.turn] = _joined(earlier, message) if earlier else message
+        return replies
+
+    def before_reply(self, turn: int) -> list[Message]:
+        return [m for m in self.messages if m.turn < turn or (m.turn == turn and m.role == "customer")]
+
+
+def _joined(first: Message, second: Message) -> Message:
+    return replace(
+        first if second.labels is None and second.action is None else second,
+        text="\n\n".join(filter(None, (first.text, second.text))) or None,
+        format_error=first.format_error or second.format_error,
+        tool_calls=[*(first.tool_calls or ()), *(second.tool_calls or ())] or None,
+    )
