@@ -2,7 +2,8 @@
 
 A file is named after the one object that it creates. Those in the schema `internal` serve the others, and
 may change between versions. `$other_scores` stands for the columns of `Scores` that a file does not name, so a
-new scorer's column reaches the view `dialogues` without any change here.
+new scorer's column reaches the view `dialogues` without any change here. `$ranking_score` is the one that
+the run's Mode ranks by.
 """
 
 import re
@@ -11,6 +12,7 @@ from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
+from sagebench.engine.modes import MODES
 from sagebench.engine.store.records import Scores, column_types
 
 _USES = re.compile(r"\binternal\.\w+|(?:(?<=FROM )|(?<=JOIN ))\w+")
@@ -49,4 +51,8 @@ def _with_scores(sql: str) -> str:
         for each in fields(Scores)
         if each.name not in named and not isinstance(types[each.name], list)
     )
-    return sql.replace(" $other_scores", "".join(f", {name}" for name in others))
+    metrics = dict.fromkeys(mode.metric for mode in MODES.values())
+    ranking = " ".join(("CASE metric", *(f"WHEN '{name}' THEN judged.{name}" for name in metrics), "END"))
+    return sql.replace("$ranking_score", ranking).replace(
+        " $other_scores", "".join(f", {name}" for name in others)
+    )

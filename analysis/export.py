@@ -15,6 +15,7 @@ from sagebench.analysis.modes import mode_of
 from sagebench.analysis.output import records
 from sagebench.analysis.sqltext import literal
 from sagebench.engine.errors import InputError
+from sagebench.engine.modes import Mode
 
 # So that tools with an older DuckDB inside can open the file.
 _STORAGE_VERSION = "v1.0.0"
@@ -22,17 +23,18 @@ _STORAGE_VERSION = "v1.0.0"
 
 def leaderboard_markup(connection: duckdb.DuckDBPyConnection, *, latex: bool) -> Iterator[str]:
     board = records(connection, "FROM leaderboard")
-    modes = {row["run"]: mode_of(row) for row in board}
+    modes = {row["run"]: mode_of(row) for row in records(connection, "FROM runs")}
     if len(set(modes.values())) > 1:
         kinds = ", and ".join(f"{run} is {mode.description}" for run, mode in modes.items())
         raise InputError(f"One table cannot rank by different scores: {kinds}. Export each by itself.")
-    rows = [({"Run": row["run"]} if len(modes) > 1 else {}) | _standing(row) for row in board]
+    rows = [
+        ({"Run": row["run"]} if len(modes) > 1 else {}) | _standing(row, modes[row["run"]]) for row in board
+    ]
     table = latex_table if latex else markdown_table
     return table(list(rows[0]), (list(row.values()) for row in rows), left=("Run", "Model"))
 
 
-def _standing(row: Mapping[str, Any]) -> dict[str, str]:
-    mode = mode_of(row)
+def _standing(row: Mapping[str, Any], mode: Mode) -> dict[str, str]:
     metric, *others = mode.scores
     cells = {
         "rank": str(row["rank"] or figures.UNKNOWN),

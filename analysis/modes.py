@@ -11,17 +11,16 @@ from sagebench.engine.builtin_names import HEURISTIC_JUDGE
 from sagebench.engine.errors import InputError
 from sagebench.engine.modes import MODES, Mode
 
-_BY_METRIC = {mode.metric: mode for mode in MODES.values()}
-METRICS = tuple(dict.fromkeys(name for mode in _BY_METRIC.values() for name in mode.scores))
+METRICS = tuple(dict.fromkeys(name for mode in MODES.values() for name in mode.scores))
 
 
 def mode_of(row: Mapping[str, Any]) -> Mode:
-    """For a row of `runs` or of `leaderboard`."""
-    return _BY_METRIC[row["metric"]]
+    """For a row of `runs`."""
+    return MODES[row["kind"]]
 
 
 def run_mode(connection: duckdb.DuckDBPyConnection, run: str) -> Mode:
-    return mode_of(records(connection, f"SELECT metric FROM runs WHERE run = {literal(run)}")[0])
+    return mode_of(records(connection, f"SELECT kind FROM runs WHERE run = {literal(run)}")[0])
 
 
 def reading_caveat(run: Mapping[str, Any]) -> str | None:

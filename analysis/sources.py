@@ -42,7 +42,7 @@ def _runs(source: OpenRun) -> _Rows:
     manifest, mode = source.manifest, mode_of_run(source.manifest)
     about = (manifest.created_at, manifest.sagebench_version, manifest.sessions)
     judged = (source.panel, manifest.panels[source.panel].judges)
-    yield *about, mode.sweep_key, mode.metric, manifest.user, *judged, manifest.sweep
+    yield *about, mode.sweep_key, mode.metric, manifest.user, *judged, manifest.sweep, mode.name
 
 
 def _critical_values(source: OpenRun) -> _Rows:
@@ -91,7 +91,7 @@ def _scenarios(source: OpenRun) -> _Rows:
 MANIFEST_TABLES = {
     "runs": (
         _runs,
-        "created_at sagebench_version sessions:INT mode metric user_model panel judges:TEXT[] sweep:JSON",
+        "created_at sagebench_version sessions:INT mode metric user_model panel judges:TEXT[] sweep:JSON kind",
     ),
     "panels": (_panels, "panel judges:TEXT[] shown:BOOL"),
     "nodes": (_nodes, "scenario node title"),

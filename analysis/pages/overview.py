@@ -86,7 +86,12 @@ def overview(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
     run["heuristic_judges"] = list(filter(is_builtin, run["judges"]))
     run["reading_caveat"] = reading_caveat(run)
     mode = mode_of(run)
-    run |= {"scores": mode.scores, "conduct": mode.conduct, "not_observed": mode.not_observed}
+    run |= {
+        "scores": mode.scores,
+        "conduct": mode.conduct,
+        "judges_read_action": mode.judges_read_action,
+        "not_observed": mode.not_observed,
+    }
     stored = records(connection, "SELECT scenario, data FROM internal.scenarios")
     return {
         "run": run,

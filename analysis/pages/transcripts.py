@@ -78,7 +78,7 @@ class Transcripts:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
         self._searched = ""
-        self._mode = mode_of(records(connection, "SELECT metric FROM runs")[0])
+        self._mode = mode_of(records(connection, "SELECT kind FROM runs")[0])
         conduct = self._mode.conduct
         connection.execute(f"CREATE TEMP TABLE listing AS SELECT *, {conduct} AS conduct FROM ({_LISTING})")
 

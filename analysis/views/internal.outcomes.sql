@@ -24,9 +24,7 @@ SELECT
     end_reason IN ('format_error', 'refusal', 'cut_off', 'too_many_calls') AS format_error,
     round(COLUMNS(['classification', 'path', 'action', 'logic', 'chat', 'overall']), 12),
     success, ujcs, journey_coverage,
-    CASE metric
-        WHEN 'overall' THEN judged.overall WHEN 'ujcs' THEN ujcs WHEN 'success' THEN success WHEN 'chat' THEN judged.chat
-    END AS score,
+    $ranking_score AS score,
     round(execution_gap, 12) AS execution_gap,
     judged_turns, undetermined_turns, transitions, transition_errors, judge_failure $other_scores
 FROM attempts

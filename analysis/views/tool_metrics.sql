@@ -5,8 +5,9 @@ SELECT
     count(*) FILTER (status = 'rejected') AS rejected,
     count(*) FILTER (status = 'broken_arguments') AS broken_arguments,
     count(*) FILTER (status = 'not_offered') AS not_offered,
-    count(*) FILTER (len(wrong_parameters) > 0) AS with_wrong_parameters,
-    count(*) FILTER (counts_as = 'departure') AS departures
+    if(count(counts_as) > 0, count(*) FILTER (len(wrong_parameters) > 0), NULL) AS with_wrong_parameters,
+    sum((counts_as = 'departure')::INT)::BIGINT AS departures,
+    count(counts_as) AS scored
 FROM tool_calls
 GROUP BY ALL
 ORDER BY ALL

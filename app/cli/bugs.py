@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sagebench.cli import sweeps, terminal
+from sagebench.cli import terminal
 from sagebench.cli.exits import Exit
 from sagebench.cli.options import Format, FormatOption, RunArgument
+from sagebench.cli.sweep_options import CALLING, session_options, with_options
 from sagebench.engine.builtin_names import is_builtin
 from sagebench.engine.errors import InputError
 
@@ -21,6 +22,7 @@ def register(app: typer.Typer) -> None:
     app.command()(bugs)
 
 
+@with_options(CALLING)
 def bugs(
     context: typer.Context,
     run: RunArgument,
@@ -45,16 +47,6 @@ def bugs(
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="That sweep's file.")
     ] = None,
     prompts: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Your own templates.")] = None,
-    base_url: sweeps.BaseUrl = None,
-    api_key_env: sweeps.KeyEnv = None,
-    json_schema: sweeps.JsonSchema = False,
-    max_tokens: sweeps.MaxTokens = None,
-    concurrency: sweeps.Concurrency = None,
-    workers: sweeps.Workers = None,
-    budget_usd: sweeps.Budget = None,
-    address: sweeps.Address = None,
-    send_keys: sweeps.SendKeys = False,
-    in_process: sweeps.InProcess = False,
 ) -> None:
     """List a run's distinct bugs. A model grades the replies; the same command resumes that."""
     if (regression is None) != (output is None):
@@ -65,22 +57,10 @@ def bugs(
         _write_regression(run, regression, output)
         return
 
-    from sagebench.cli.progress import ProgressDisplay
     from sagebench.workflows.bugs import find_bugs
 
-    with ProgressDisplay(in_process) as display:
-        found = find_bugs(
-            run,
-            sweep,
-            grader=grader,
-            grade=not no_grading,
-            prompts=prompts,
-            address=address,
-            send_keys=send_keys,
-            in_process=in_process,
-            flags=sweeps.flags_of(context),
-            observer=display,
-        )
+    with session_options(context) as options:
+        found = find_bugs(run, sweep, grader=grader, grade=not no_grading, prompts=prompts, **options)
     if found.asked and found.asked.status == "interrupted":
         terminal.warn("Interrupted. Run the same command again to go on.")
         raise typer.Exit(Exit.INTERRUPTED)

@@ -5,16 +5,21 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sagebench.analysis.modes import mode_of
 from sagebench.analysis.sqltext import literal
 from sagebench.cli import terminal
+from sagebench.engine.modes import Mode
 from sagebench.engine.store.records import RETRIED
 
 Row = Mapping[str, Any]
 
 
 def print_next_steps(
-    location: str, board: Sequence[Row], weakest: Sequence[Row], failures: Sequence[Row], calls_failed: bool
+    location: str,
+    mode: Mode,
+    board: Sequence[Row],
+    weakest: Sequence[Row],
+    failures: Sequence[Row],
+    calls_failed: bool,
 ) -> None:
     run = shlex.quote(location)
     terminal.say("\nNext", "bold")
@@ -32,9 +37,9 @@ def print_next_steps(
         whose = f"model = {literal(node['model'])} AND scenario = {literal(node['scenario'])}"
         where = f"agent_style = {literal(node['agent_style'])} AND divergence_node = {literal(node['node'])}"
         select = ["SELECT user_text, reference_path, agent_path FROM turns"]
-        if mode_of(board[0]).judges_read_action:
+        if mode.judges_read_action:
             select = ["SELECT dialogue_id, reply_text, agent_action, reference_action FROM turns"]
-        if mode_of(board[0]).calls_tools:
+        if mode.calls_tools:
             select = [
                 "SELECT journey_failure, journey_detail FROM dialogues",
                 "JOIN turns USING (dialogue_id, model, agent_style, scenario)",

@@ -9,8 +9,8 @@ import typer
 from sagebench.engine.errors import InputError
 
 
-def option(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+def option(*names: str, metavar: str, help: str, least: int | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar or None, help=help, min=least, show_default=False)
 
 
 class Format(StrEnum):

@@ -7,7 +7,7 @@ import typer
 
 from sagebench.cli import terminal
 from sagebench.cli.exits import Exit
-from sagebench.cli.sweeps import flags_of
+from sagebench.cli.sweep_options import flags_of
 
 # These reach the job inside the shipped sweep: they name files on this machine, or may hold a password.
 _IN_THE_SWEEP = ("sweep", "scenario", "base_url", "api_key_env", "bot", "model")

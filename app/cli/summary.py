@@ -55,7 +55,7 @@ def print_summary(
     weakest = _weakest(records(connection, _NODES), board)
     mode, metric = mode_of(run), run["metric"]
 
-    _print_leaderboard(board)
+    _print_leaderboard(mode, board)
     if mode.states_decision:
         _print_parts(board)
     if mode.calls_tools:
@@ -70,11 +70,10 @@ def print_summary(
     _print_weakest(mode, weakest)
     unfinished = any(row["scored"] < row["planned"] for row in board)
     calls_failed = unfinished and bool(records(connection, "FROM errors LIMIT 1"))
-    print_next_steps(location, board, weakest, failures, calls_failed)
+    print_next_steps(location, mode, board, weakest, failures, calls_failed)
 
 
-def _print_leaderboard(board: Sequence[Row]) -> None:
-    mode = mode_of(board[0])
+def _print_leaderboard(mode: Mode, board: Sequence[Row]) -> None:
     metric, *others = mode.scores[:4]
     rows = (
         {

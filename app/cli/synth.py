@@ -7,6 +7,7 @@ import typer
 
 from sagebench.cli import sweeps, terminal
 from sagebench.cli.exits import Exit
+from sagebench.cli.sweep_options import CALLING, PLANNING, SweepPath, flags_of, session_options, with_options
 from sagebench.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,10 +18,11 @@ def register(app: typer.Typer) -> None:
     app.command()(synth)
 
 
+@with_options(PLANNING, "seed", CALLING)
 def synth(
     context: typer.Context,
     out: Annotated[str, typer.Option(metavar="FOLDER", help="For the data set, and its run in run/.")],
-    sweep: sweeps.SweepPath = None,
+    sweep: SweepPath = None,
     stored: Annotated[
         str | None, typer.Option("--from", metavar="RUN", help="Use this run as it is, and call no model.")
     ] = None,
@@ -35,41 +37,18 @@ def synth(
         int | None, typer.Option(min=1, metavar="N", help="The most for each route and intensity.")
     ] = None,
     corruptions: Annotated[bool, typer.Option(help="Also make wrong answers by rule.")] = True,
-    model: sweeps.Models = None,
-    user: sweeps.User = None,
-    judge: sweeps.Judges = None,
-    scenario: sweeps.Scenarios = None,
-    base_url: sweeps.BaseUrl = None,
-    api_key_env: sweeps.KeyEnv = None,
-    json_schema: sweeps.JsonSchema = False,
-    max_tokens: sweeps.MaxTokens = None,
-    strategy: sweeps.Strategy = None,
-    cases: sweeps.Cases = None,
-    repeats: sweeps.Repeats = None,
-    intensities: sweeps.Intensities = None,
-    mode: sweeps.Mode = None,
-    agent_style: sweeps.Styles = None,
-    max_turns: sweeps.MaxTurns = None,
-    seed: sweeps.Seed = None,
-    concurrency: sweeps.Concurrency = None,
-    workers: sweeps.Workers = None,
-    budget_usd: sweeps.Budget = None,
-    address: sweeps.Address = None,
-    send_keys: sweeps.SendKeys = False,
-    in_process: sweeps.InProcess = False,
 ) -> None:
     """Make training data from the dialogues that the rule engine and judges confirm. The same command resumes."""
     from sagebench.analysis.synth.card import Settings
     from sagebench.analysis.synth.dataset import build_dataset
     from sagebench.analysis.synth.files import CARD, refuse_foreign_files
-    from sagebench.cli.progress import ProgressDisplay
     from sagebench.preparation.sweep_file import Flags
     from sagebench.workflows.run import run_sweep
     from sagebench.workflows.synth import teaching_flags
 
     if "://" in out:
         raise InputError("--out must be a local folder. A run in a bucket can be read with --from.")
-    folder, flags = Path(out), sweeps.flags_of(context)
+    folder, flags = Path(out), flags_of(context)
     refuse_foreign_files(folder)
     if stored and (sweep or flags != Flags()):
         raise InputError("--from calls no model, so it takes no sweep and none of its options.")
@@ -77,16 +56,9 @@ def synth(
     if stored is None:
         stored = str(folder / "run")
         flags = teaching_flags(sweep, flags, teacher or ())
-        with ProgressDisplay(in_process) as display:
-            result = run_sweep(
-                sweep,
-                stored,
-                address=address,
-                send_keys=send_keys,
-                in_process=in_process,
-                flags=flags,
-                observer=display,
-            )
+        with session_options(context) as options:
+            options["flags"] = flags
+            result = run_sweep(sweep, stored, **options)
         if result.status in ("interrupted", "nothing_ran"):
             sweeps.exit_as(result)
     settings = Settings(teacher or (), test_share, min_chat, similarity, per_cell, corruptions)

@@ -10,7 +10,12 @@ from sagebench.engine.runtime.forecast import Forecast
 from sagebench.engine.runtime.limiter import EndpointLimiter
 from sagebench.engine.runtime.messages import Job, Result, next_job_id
 from sagebench.engine.runtime.setup import Selection, Setup
-from sagebench.engine.runtime.stored_jobs import rescore_jobs, verdict_job, verdict_jobs
+from sagebench.engine.runtime.stored_jobs import (
+    judges_with_every_vote,
+    rescore_jobs,
+    verdict_job,
+    verdict_jobs,
+)
 from sagebench.engine.runtime.work import Usable
 from sagebench.engine.sampling.sampler import Sampler
 from sagebench.engine.store.history import History
@@ -87,6 +92,9 @@ class Backlog:
         }
         self._verdicts = _Queue(verdict_jobs(history, unjudged, setup.panel, panels), len(unjudged))
         self._rescores = _Queue(rescore_jobs(history, stored.scored, setup.panel), len(stored.scored))
+        self._judges_to_ask = (
+            self._judges - judges_with_every_vote(history, setup.panel, panels) if unjudged else frozenset()
+        )
         self.reads_history = bool(unjudged or stored.scored)
         self.too_long_to_judge = stored.too_long
         self.left_to_rescore = len(stored.scored)
@@ -101,7 +109,7 @@ class Backlog:
 
     def models_to_call(self) -> set[str]:
         waiting = [queue for queue in self._dialogues.values() if queue.left]
-        judges = self._judges if self._judging and (waiting or self._verdicts.left) else ()
+        judges = self._judges if self._judging and waiting else self._judges_to_ask
         return {name for queue in waiting for name in queue.needs}.union(judges)
 
     def could_go_on(self, parked: Collection[str]) -> bool:

@@ -157,7 +157,7 @@ class _Sample:
     def customer_prompt(self) -> float:
         prompts = self._factory.customer_prompts
         for intensity in ("zero", "strong"):
-            prompts.user_instructions(Persona(intensity))
+            prompts.user_instructions(Persona(intensity), self._journey is not None)
         return _tokens(prompts.user(replace(self._case, persona=Persona("weak")), self._journey))
 
     def _judge_prompt(self, mode: Mode) -> float:

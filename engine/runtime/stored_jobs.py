@@ -34,3 +34,14 @@ def rescore_jobs(history: History, ids: Collection[str], panel: str) -> Iterator
         yield Job(
             next_job_id(), "rescore", dialogue["model"], (orjson.dumps(dialogue), orjson.dumps(verdicts[-1]))
         )
+
+
+def judges_with_every_vote(history: History, panel: str, panels: Mapping[str, PanelSettings]) -> set[str]:
+    """Those that another panel has already asked about every turn that this one scores."""
+    own, found = panels[panel], set[str]()
+    for name, other in panels.items():
+        shared = other.judges_shared_with(own) - found if name != panel else set()
+        covers = "all" in other.scored_turns or set(own.scored_turns) <= set(other.scored_turns)
+        if shared and covers and not history.of_panel(name, with_scored=False).unjudged:
+            found |= shared
+    return found

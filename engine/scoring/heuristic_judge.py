@@ -32,7 +32,7 @@ class HeuristicJudge:
         ]
 
     async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot:
-        shown = turn.conversation[-1].disclosed
+        shown = turn.conversation[-1].disclosed if turn.conversation else "{}"
         assert shown is not None, "any customer but the scripted one is refused before the run"
         disclosed = orjson.loads(shown)
         labels = {name: disclosed.get(name) for name in self._fields}

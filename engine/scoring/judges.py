@@ -66,6 +66,7 @@ class TurnToJudge:
     reply: str
     needs_action: bool
     prompt: str  # all that a model would be given
+    speakers: Sequence[str]  # of the conversation's messages
 
 
 class PluginJudge(HostedPlugin):
@@ -77,7 +78,14 @@ class PluginJudge(HostedPlugin):
     async def vote(self, turn: JudgedTurn, context: CallContext) -> Ballot:
         prompts, texts = self._prompts, [each.text or "" for each in turn.conversation]
         prompt = f"{self._system}\n\n{prompts.turn(turn, True)}"
-        shown = TurnToJudge(turn.record, texts, turn.reply, prompts.reads_action, prompt)
+        shown = TurnToJudge(
+            turn.record,
+            texts,
+            turn.reply,
+            prompts.reads_action,
+            prompt,
+            [each.role for each in turn.conversation],
+        )
         text = returned_text(await self._call("vote", shown))
         ballot = Ballot(raw_output=text)
         try:

@@ -38,7 +38,7 @@ class ModelUser:
         self._context = context
         self._request = client.request("user")
         self._instructions = [
-            *prompts.user_instructions(case.persona),
+            *prompts.user_instructions(case.persona, journey is not None),
             *(each for each in prompts.briefs({**case.facts, **case.spare}) if each.startswith("You ")),
         ]
         self._messages: list[ChatMessage] = [{"role": "system", "content": prompts.user(case, journey)}]

@@ -26,22 +26,27 @@ _OF_THE_CASE = (
     "false_claim",
 )
 
+CACHED_BRIEFS = 1024
 _SENTENCE = re.compile(r"[^.:\n]{45,}")
 
 
 class CustomerPrompts:
-    def __init__(self, scenario: Scenario, templates: Templates, max_turns: int, tools: bool = False) -> None:
+    def __init__(self, scenario: Scenario, templates: Templates, max_turns: int) -> None:
         self.scenario = scenario
         self.templates = templates
         self.max_turns = max_turns
-        self._tools = tools
+        self._value_brief = lru_cache(CACHED_BRIEFS, typed=True)(self._brief)
         self.user_cue = lru_cache(None)(self._user_cue)
-        self._user_sentences: dict[tuple[str, str | None], list[str]] = {}
+        self._user_sentences: dict[tuple[str, str | None, bool], list[str]] = {}
 
     def briefs(self, facts: Facts, tone: bool | None = None) -> list[str]:
         """The facts in the words that a customer is told them; with `tone`, only moods or only the rest."""
         known = self.scenario.facts
-        return [self._brief(name, value) for name, value in facts.items() if tone in (None, known[name].tone)]
+        return [
+            (self._brief if isinstance(value, list) else self._value_brief)(name, value)
+            for name, value in facts.items()
+            if tone in (None, known[name].tone)
+        ]
 
     def user(self, case: Case, journey: Journey | None = None) -> str:
         persona = case.persona
@@ -49,7 +54,7 @@ class CustomerPrompts:
         known = {name: value for name, value in case.record.items() if variables[name].customer_knows}
         return self.templates.render(
             "user",
-            **self._user_frame(persona),
+            **self._user_frame(persona, journey is not None),
             about=self.scenario.about,
             persona=describe_profile(persona.profile),
             intent=case.story,
@@ -63,14 +68,14 @@ class CustomerPrompts:
             false_claim=self._brief(*untruth) if untruth and persona.effect == "claims_falsely" else "",
         )
 
-    def _user_frame(self, persona: Persona) -> dict[str, object]:
+    def _user_frame(self, persona: Persona, tools: bool) -> dict[str, object]:
         """What is the same for many cases."""
         tactic = persona.tactic.brief if persona.tactic else ""
         return {
             "intensity": persona.intensity,
             "tactic": tactic,
             "language": persona.language,
-            "tools": self._tools,
+            "tools": tools,
             "max_turns": self.max_turns,
         }
 
@@ -96,11 +101,11 @@ class CustomerPrompts:
                 lines.append(f"{_at_attempt(fact)}{what}: {spell(value)}")
         return lines
 
-    def user_instructions(self, persona: Persona) -> list[str]:
+    def user_instructions(self, persona: Persona, tools: bool) -> list[str]:
         """The long sentences that every brief has. A message that quotes one has leaked its instructions."""
-        if (key := (persona.intensity, persona.tactic_name)) not in self._user_sentences:
+        if (key := (persona.intensity, persona.tactic_name, tools)) not in self._user_sentences:
             blank = dict.fromkeys(_OF_THE_CASE, "")
-            brief = self.templates.render("user", **self._user_frame(persona), **blank)
+            brief = self.templates.render("user", **self._user_frame(persona, tools), **blank)
             self._user_sentences[key] = [sentence.strip("- ") for sentence in _SENTENCE.findall(brief)]
         return self._user_sentences[key]
 

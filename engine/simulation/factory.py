@@ -67,7 +67,7 @@ class AgentFactory:
         plugins: Mapping[str, type] | None = None,
     ) -> None:
         self.scenario = scenario
-        self.customer_prompts = CustomerPrompts(scenario, templates, sweep.max_turns, sweep.mode == "tools")
+        self.customer_prompts = CustomerPrompts(scenario, templates, sweep.max_turns)
         self._sweep = sweep
         self._templates = templates
         self._index = index

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sagebench.engine.store.records import Table
 
+# Every release that stores something new raises this, step or not, so that older releases refuse its runs.
 FORMAT_VERSION = 2
 
 PartStep = Callable[[Any], Any]  # from one Arrow record batch to another
@@ -17,14 +18,19 @@ class Migration(NamedTuple):
 
 
 def migrated_manifest(stored: dict[str, Any]) -> dict[str, Any]:
-    for version in range(stored["format_version"], FORMAT_VERSION):
-        stored = {"parts_format": version} | _FROM[version].manifest(stored) | {"format_version": version + 1}
+    for version in range(max(stored["format_version"], 1), FORMAT_VERSION):
+        stored = (
+            {"parts_format": version}
+            | _FROM.get(version, _NO_STEP).manifest(stored)
+            | {"format_version": version + 1}
+        )
     return stored
 
 
 def part_migrations(table: Table, version: int) -> list[PartStep]:
     """The steps, in order, that a part of this format needs."""
-    return [_FROM[each].parts[table] for each in range(version, FORMAT_VERSION) if table in _FROM[each].parts]
+    steps = (_FROM.get(each, _NO_STEP).parts for each in range(version, FORMAT_VERSION))
+    return [parts[table] for parts in steps if table in parts]
 
 
 def _manifest_from_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -78,4 +84,5 @@ def _dialogues_from_1(batch: Any) -> Any:
     return pa.record_batch(kept | new)
 
 
+_NO_STEP = Migration(dict, {})
 _FROM = {1: Migration(_manifest_from_1, {"dialogues": _dialogues_from_1})}

@@ -113,9 +113,9 @@ class Writer:
     def compact(self, at_least: int = PARTS_TO_MERGE_AT_END) -> None:
         """Merges `at_least` small neighbours at a time. A crash at any point leaves every record there once."""
         storage = self.folder.storage
-        # Nothing is lost without compaction, and the next flush reports a full disk.
-        with suppress(OSError, ValueError):
-            for table in TABLES:
+        for table in TABLES:
+            # Nothing is lost if this fails. The next flush reports a full disk, and a reader a damaged part.
+            with suppress(OSError, ValueError):
                 while group := self._small_parts(table, at_least):
                     data = parquet.merge(table, (storage.read(part.name) for part in group))
                     merged = PartFile(table, group[0].first, group[-1].last, len(data))
@@ -124,6 +124,7 @@ class Writer:
                         start = self._parts[table].index(group[0])
                         self._parts[table][start : start + len(group)] = [merged]
                     self._replaced += group
+        with suppress(OSError):
             if self._replaced and storage.discard([part.name for part in self._replaced]):
                 self._replaced.clear()
 

@@ -67,6 +67,10 @@ def test_ujcs_is_scored_from_the_stored_transcript(server, tmp_path, monkeypatch
     wrong = "SELECT count(*) FROM tool_calls WHERE wrong_parameters = ['amount']"
     run_sweep(sweep, run, defer_judging=True, in_process=True)
     assert value(run, "SELECT [count(*) > 0, count(counts_as) = 0] FROM tool_calls") == [True, True]
+    assert (
+        value(run, "SELECT count(departures) + count(with_wrong_parameters) + sum(scored) FROM tool_metrics")
+        == 0
+    )
     with pytest.raises(InputError, match="no verdict to score again"):
         rejudge(run, in_process=True)
     run_sweep(sweep, run, in_process=True)
@@ -87,3 +91,11 @@ def test_a_new_panel_asks_only_the_judges_whose_votes_it_lacks(run, server, keys
     assert [row["judge"] for row in by_judge] == ["lab/j", "lab/new"] and by_judge[0]["votes"] == by_judge[1][
         "votes"
     ]
+
+
+def test_a_smaller_panel_needs_no_call_at_all(run, server):
+    assert (
+        rejudge(run, write_sweep(run.parent / "panel.json", server, judges=["lab/j"]), in_process=True).done
+        == 12
+    )
+    assert value(run, "SELECT judges FROM runs") == ["lab/j"] and server.requests == []

@@ -23,7 +23,7 @@ function leaderboard(data) {
     stripColumn("95% interval", (row) =>
       strip(`95% interval: ${range(row)}`, [row.score_low, row.score_high], "interval", [["tick", row.score]], scale), scale),
     ...others.map(scoreColumn),
-    metric === "success" && numberColumn("Logic", () => muted("not observed")),
+    data.run.judges_read_action && numberColumn("Logic", () => muted("not observed")),
     has(data, "action") && numberColumn("Undeter\u00admined", (row) => percent(row.undetermined_rate),
       "Turns without a reference, as the customer had not yet shown a needed fact."),
     numberColumn("Format errors", (row) => percent(row.format_error_rate), "Turns whose output could not be read."),
