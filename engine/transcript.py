@@ -1,9 +1,11 @@
 """A transcript: what happened in one conversation. Nothing in it is a judgement or a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct, structs
 
 from sagebench.engine.case import Case
 from sagebench.engine.values import Facts, Json
@@ -25,8 +27,8 @@ class ToolUse:
     result: Json
 
 
-@dataclass
-class Message:
+# Messages are most of what travels between processes, and each leaves most fields unset.
+class Message(Struct, omit_defaults=True, gc=False):
     role: Speaker
     text: str | None  # None if the agent only called tools, or wrote something unreadable
     turn: int = 0  # set by `add_message`
@@ -34,7 +36,7 @@ class Message:
     # The rest is the agent's.
     raw_output: str | None = None
     reasoning: str | None = None
-    format_error: bool = False
+    format_error: bool | None = None
     tool_calls: list[ToolUse] | None = None  # made before the text was sent
     # The decision that it stated, if any.
     labels: Json | None = None
@@ -73,7 +75,7 @@ class Transcript:
 
 
 def _joined(first: Message, second: Message) -> Message:
-    return replace(
+    return structs.replace(
         first if second.labels is None and second.action is None else second,
         text="\n\n".join(filter(None, (first.text, second.text))) or None,
         format_error=first.format_error or second.format_error,

@@ -31,12 +31,15 @@ class LiveModel:
         self._client = client
         self._context = context
         self._role: Role = role
+        self._schema: Schema | None = None
+        self._request = client.request(role)
 
     def complete(
         self, messages: Sequence[ChatMessage], schema: Schema | None = None, tools: Schema | None = None
     ) -> Awaitable[Completion]:
-        request = self._client.request(self._role, schema)
-        request.update(tools or ())
+        if schema is not self._schema:  # most agents ask for the same one in every turn
+            self._schema, self._request = schema, self._client.request(self._role, schema)
+        request = {**self._request, **tools} if tools else self._request
         return self._client.complete(self._role, request, messages, self._context)
 
 

@@ -1,7 +1,10 @@
 """Lists a procedure's routes, and finds facts that lead down each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import lru_cache
+from operator import attrgetter
 from random import Random
+from typing import NamedTuple
 
 from sagebench.engine.errors import InputError
 from sagebench.engine.procedure.rules import Walk
@@ -9,6 +12,7 @@ from sagebench.engine.procedure.space import MAX_BOXES, Box, Space, box_key, int
 from sagebench.engine.values import Value
 
 MAX_ROUTES = 10_000
+CACHED_STEPS = 10_000
 
 _Outputs = tuple[tuple[str, Value], ...]
 # The outputs and boxes with which one path can be reached. A box keeps only the facts that later nodes test.
@@ -85,36 +89,51 @@ def _merge(arrivals: _Arrivals, names: tuple[str, ...]) -> None:
             arrivals[outputs, key] = dict(key)
 
 
+class _Progress(NamedTuple):
+    """A search for facts, part of the way down a route. Mappings are kept as items, so that it can be a key."""
+
+    place: int
+    box: tuple[tuple[str, int], ...]
+    outputs: tuple[tuple[str, Value], ...]
+    implausible: bool = False
+
+
 def facts_along(space: Space, route: Walk, within: Box, random: Random | None = None) -> Box | None:
     """A part of `within` whose facts all take the route, picked at random where there is a choice."""
-    path, last = route.steps, len(route.steps) - 1
-    stack: list[tuple[int, Box, Mapping[str, Value]]] = [(0, within, {})]
-    tried = set()
+    ending = route.action, frozenset(route.outputs.items())
+    stack, tried = [_Progress(0, tuple(within.items()), ())], set()
     while stack:
-        index, box, outputs = stack.pop()
-        if index > last:
-            return box
-        name = path[index]
-        state = index, box_key(box, space.tested_from[name] & box.keys()), frozenset(outputs.items())
-        if state in tried:
-            continue
-        tried.add(state)
-        choices = []
-        for branch, conditions in zip(
-            space.scenario.steps[name].branches, space.conditions[name], strict=True
-        ):
-            after = {**outputs, **branch.outputs}
-            if index < last and branch.to != path[index + 1]:
-                continue
-            if index == last and (branch.action != route.action or after != route.outputs):
-                continue
-            narrowed = (intersect(box, condition) for condition in conditions)
-            choices += [(index + 1, part, after) for part in narrowed if part is not None]
-        if random:
-            random.shuffle(choices)
-        choices.sort(key=lambda choice: not _plausible(space, choice[1], name))
-        stack += reversed(choices)
+        progress = stack.pop()
+        if progress.place == len(route.steps):
+            return dict(progress.box)
+        state, onward = _ways_on(space, route.steps, ending, progress)
+        if state not in tried:
+            tried.add(state)
+            choices = list(onward)
+            if random and len(choices) > 1:
+                random.shuffle(choices)
+            choices.sort(key=attrgetter("implausible"))
+            stack += reversed(choices)
     return None
+
+
+@lru_cache(CACHED_STEPS)  # the cases of a route repeat the same few steps, and the driver makes them all
+def _ways_on(
+    space: Space, path: tuple[str, ...], ending: object, progress: _Progress
+) -> tuple[object, list[_Progress]]:
+    """All that decides the rest of the search, and each way to take the route's next step."""
+    place, box, name = progress.place, dict(progress.box), path[progress.place]
+    onward: list[_Progress] = []
+    for branch, conditions in zip(space.scenario.steps[name].branches, space.conditions[name], strict=True):
+        outputs = tuple({**dict(progress.outputs), **branch.outputs}.items())
+        is_last = place == len(path) - 1
+        if (branch.action, frozenset(outputs)) == ending if is_last else branch.to == path[place + 1]:
+            parts = (part for condition in conditions if (part := intersect(box, condition)) is not None)
+            onward += (
+                _Progress(place + 1, tuple(part.items()), outputs, not _plausible(space, part, name))
+                for part in parts
+            )
+    return (place, box_key(box, space.tested_from[name] & box.keys()), frozenset(progress.outputs)), onward
 
 
 def _plausible(space: Space, box: Box, node: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from msgspec.json import decode
+from msgspec.json import Decoder
 
 from sagebench.engine.knowledge.index import Index
 from sagebench.engine.models.client import CallContext, Client
@@ -19,6 +19,10 @@ from sagebench.engine.simulation.factory import AgentFactory
 from sagebench.engine.store.records import Dialogue, StoredAnswer, Verdict, Vote, to_line
 from sagebench.engine.templates import Templates
 from sagebench.engine.values import to_json
+
+_read_dialogue = Decoder(Dialogue).decode
+_read_verdict = Decoder(Verdict).decode
+_read_votes = Decoder(list[Vote]).decode
 
 
 class Stages:
@@ -46,15 +50,15 @@ class Stages:
 
     async def verdict(self, item: tuple[bytes, bytes], context: CallContext) -> Result:
         """The item is a dialogue's record, and the votes on it that are already paid for."""
-        dialogue = decode(item[0], type=Dialogue)
+        dialogue = _read_dialogue(item[0])
         context.dialogue_id, context.service_model = dialogue.dialogue_id, dialogue.model
         context.agent_style = dialogue.agent_style
-        verdict = await self._evaluator.judge(dialogue, decode(item[1], type=list[Vote]), context)
+        verdict = await self._evaluator.judge(dialogue, _read_votes(item[1]), context)
         return Result(verdict.failure, to_line(verdict), dialogue.turns, verdict.error)
 
     async def rescore(self, item: tuple[bytes, bytes], context: CallContext) -> Result:
         """The item is a dialogue's record and its verdict's."""
-        verdict = self._evaluator.rescore(decode(item[0], type=Dialogue), decode(item[1], type=Verdict))
+        verdict = self._evaluator.rescore(_read_dialogue(item[0]), _read_verdict(item[1]))
         return Result(line=to_line(verdict) if verdict else b"")
 
     async def question(self, question: Question, context: CallContext) -> Result:

@@ -53,7 +53,6 @@ def _dialogues_from_1(batch: Any) -> Any:
     pairs = exchanges.flatten()
     old, count = pairs.field, len(pairs)
     customer = {"role": pa.repeat("customer", count), "text": old("user_text"), "disclosed": old("disclosed")}
-    customer["format_error"] = pa.repeat(False, count)
     agent = {"role": pa.repeat("agent", count), "text": old("reply_text")}
     agent |= {name: old(name) for name in ("raw_output", "reasoning", "format_error")}
     agent |= {name: old(f"agent_{name}") for name in ("labels", "path", "action", "outputs")}

@@ -4,12 +4,13 @@ A column typed `Json` holds a JSON object as text, since its keys differ between
 the default None, which is what it reads as in older parts. Any other change needs a step in `migrations.py`.
 """
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from hashlib import blake2b
 from operator import attrgetter
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+import msgspec
 import orjson
 
 from sagebench.engine.case import Case, InjectedFault, Kind
@@ -30,12 +31,14 @@ GRADES = (
 # Failures that running the sweep again retries. `context_overflow` is final.
 RETRIED = ("endpoint_error", "user_error", "judge_error")
 
+_encode = msgspec.json.Encoder().encode
+
 
 def to_line(record: "Call | Dialogue | Verdict | StoredAnswer") -> bytes:
     """The form in which a record travels from a worker to the writer."""
     if isinstance(record, Verdict):
         record.means = turn_means(record.scores)
-    return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+    return _encode(record) + b"\n"
 
 
 @dataclass
@@ -301,6 +304,6 @@ def _column_type(annotation: Any) -> Any:
         return [_column_type(arguments[0])]
     if origin is not None:  # an optional type, or a Literal of texts
         return str if origin is Literal else _column_type(arguments[0])
-    if is_dataclass(annotation):
-        return {each.name: _column_type(each.type) for each in fields(annotation)}
-    return annotation
+    if annotation in (str, int, float, bool):
+        return annotation
+    return {name: _column_type(each) for name, each in get_type_hints(annotation).items()}
