@@ -62,7 +62,8 @@ def test_commands_that_hold_no_dialogue_do_not_import_ray(cli, arguments):
     assert re.search(r"\| +typer\n", imported) and not re.search(r"\| +(ray|duckdb)\n", imported)
 
 
-def test_installed_from_a_git_url_it_runs_beside_the_users_own_files(tmp_path):
+@pytest.mark.parametrize("in_process", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_installed_from_a_git_url_it_runs_beside_the_users_own_files(tmp_path, in_process):
     """pip builds the wheel from the clone, so this shows what the wheel holds."""
     source, target, work = tmp_path / "source", tmp_path / "installed", tmp_path / "work"
     source.mkdir()
@@ -107,7 +108,7 @@ def test_installed_from_a_git_url_it_runs_beside_the_users_own_files(tmp_path):
         "async def as_in_a_notebook():\n"
         "    scenarios = ['scenarios/hotel.yaml', 'telecom_package']\n"
         "    sweep = {'service': 'builtin/oracle', 'scenarios': scenarios, 'workers': 1}\n"
-        "    return sagebench.run_sweep(sweep, 'run')\n"
+        f"    return sagebench.run_sweep(sweep, 'run', in_process={in_process})\n"
         "assert asyncio.run(as_in_a_notebook()).status == 'done'"
     )
     python = target / "bin/python"

@@ -119,7 +119,10 @@ def hang_after(server, calls):
     server.agents["agent"] = lambda r: Trouble.HANG if len(server.requests) > calls else flawless(r)
 
 
-def test_a_killed_nodes_dialogues_run_elsewhere_within_limits(submit, add_node, server, tmp_path):
+@pytest.mark.parametrize("resumed", ["here", pytest.param("as a job", marks=pytest.mark.slow)])
+def test_a_killed_nodes_dialogues_run_elsewhere_within_limits(
+    cli, submit, add_node, server, tmp_path, resumed
+):
     per_second, concurrency, budget, run = 20, 12, 0.12, tmp_path / "run"
     worker = add_node("doomed")
     sweep = write_sweep(
@@ -145,7 +148,10 @@ def test_a_killed_nodes_dialogues_run_elsewhere_within_limits(submit, add_node, 
     assert budget / 2 < billed(server) <= budget
     assert json.loads((run / "ledger/00000001.json").read_text())["at_most_usd"] >= billed(server) - 1e-9
 
-    submit(sweep, run, "--budget-usd", 1)
+    if resumed == "here":
+        cli("run", sweep, "--out", run, "--budget-usd", 1, env={"NODE": "here"})
+    else:
+        submit(sweep, run, "--budget-usd", 1)
     assert_each_scored_once(run, 6 * ROUTES)
     arrivals = sorted(request.at for request in server.requests)
     busiest = max(bisect_left(arrivals, at + 3) - index for index, at in enumerate(arrivals))

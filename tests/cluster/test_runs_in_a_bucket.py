@@ -71,11 +71,13 @@ def resumed(cli, s3, tmp_path_factory):
     return run, first, second, json.loads(during.stdout)[0]["records"], last
 
 
+@pytest.mark.slow
 def test_a_second_writer_is_refused(resumed):
     run, first, second, _, _ = resumed
     assert f"Another run is writing to {run} (process {first.pid} on" in second.stderr
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_what_was_stored(cli, s3, resumed):
     run, _, _, stored, last = resumed
     assert 0 < stored < 36
@@ -89,6 +91,7 @@ def test_a_killed_run_resumes_with_what_was_stored(cli, s3, resumed):
     assert ".writer" not in stored_names
 
 
+@pytest.mark.slow
 def test_a_report_is_written_from_a_bucket(cli, resumed, tmp_path):
     cli("report", resumed[0], "-o", tmp_path / "report.html")
     packed = re.search('id="transcripts">([^<]*)<', (tmp_path / "report.html").read_text())[1]

@@ -290,7 +290,7 @@ def test_missing_and_invented_outputs_cost_success(last_node, outputs, node, suc
 
 
 def test_an_answer_with_an_action_alone_is_scored():
-    bare = replace(exchange(), labels=None, path=None, outputs=None)
+    bare = Message("agent", "ok", 1, action="TransHuman")
     opinion = tally(TELECOM, [ballot(ANGRY)])
     scored = score_turn(TELECOM, RECORD, bare, opinion)
     assert (scored.classification, scored.path, scored.action) == (0, 0, 1)

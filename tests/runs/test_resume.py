@@ -76,6 +76,7 @@ def test_ten_kills_change_nothing(cli, server, tmp_path):
     assert len(server.requests) == calls
 
 
+@pytest.mark.slow
 def test_ctrl_c_lets_dialogues_in_flight_end_and_a_second_run_is_kept_out(cli, server, tmp_path):
     sweep, run = slow_sweep(tmp_path, server, cases=50), tmp_path / "run"
     with started(cli, server, sweep, run, as_typed=True, start_new_session=True) as process:
