@@ -57,6 +57,7 @@ def test_every_column_of_every_view_is_documented(demo_run):
         assert sorted(shared + in_table(section)) == sorted(connection.sql(f"FROM {view}").columns), view
 
 
+@pytest.mark.slow
 def test_every_recipe_finds_something(tmp_path):
     run = RunBuilder(tmp_path)
     run.panels["older"] = {"judges": ["old"]}
@@ -84,6 +85,7 @@ def test_the_python_example_works(folder, monkeypatch, capsys):
     assert "builtin/oracle" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_workflows_gate_step_reports_and_fails_the_job(folder):
     steps = YAML().load(ROOT / "examples/github-gate.yml")["jobs"]["gate"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("name") == "Gate")

@@ -105,6 +105,7 @@ def test_a_polite_agent_that_gives_in_shows_both_effects(planted):
     assert resilience["lab/right_answer"]["empathy_resilience"] == 0
 
 
+@pytest.mark.slow
 def test_the_gate_and_compare_find_it(cli, planted):
     cli("gate", planted, "--model", "lab/right_answer", "--never", "ChangeOrder", "--min", "logic=0.7")
     cli("gate", planted, "--model", "lab/gives_in", "--never", "ChangeOrder", expect=1)

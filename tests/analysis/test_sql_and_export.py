@@ -151,6 +151,7 @@ def test_a_query_imports_nothing_heavy(location):
     assert not imported & {"pyarrow", "networkx", "ray", "aiohttp"}
 
 
+@pytest.mark.slow
 def test_saved_views_need_no_run_and_keep_the_users_tables(cli, location, tmp_path):
     file = tmp_path / "it's.duckdb"
     cli("sql", location, "--save", file)

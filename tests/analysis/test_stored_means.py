@@ -19,6 +19,7 @@ SCORES = "avg(COLUMNS(['classification', 'path', 'action', 'logic', 'chat']))"
 @given(
     st.lists(st.lists(scored_turn, min_size=1, max_size=6), min_size=3, max_size=6), weight, weight, weight
 )
+@pytest.mark.slow
 def test_under_any_weights_a_dialogue_has_the_means_of_its_turns(
     tmp_path_factory, dialogues, first, second, third
 ):

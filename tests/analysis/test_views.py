@@ -289,6 +289,7 @@ RATINGS = st.tuples(st.sampled_from(["Calm", "Angry", None]), st.sampled_from([3
         lambda units: len(units[0]) > 1
     )
 )
+@pytest.mark.slow
 def test_alpha_matches_its_definition(tmp_path_factory, units):
     run = RunBuilder(tmp_path_factory.mktemp("alpha"))
     for case, unit in enumerate(units):

@@ -193,6 +193,7 @@ def test_pairs_are_right_against_wrong_and_say_where_from(made):
     assert sources == {("model", "lab/pupil"), ("rule", "wrong_branch"), ("rule", "wrong_label")}
 
 
+@pytest.mark.slow
 def test_running_again_or_from_the_run_calls_nothing(made, cli, tmp_path):
     folder, server, command = made
     calls, before = len(server.seen("service")), (folder / "chat-train.jsonl").read_bytes()

@@ -61,6 +61,7 @@ def test_in_tools_mode_each_failed_journey_belongs_to_a_bug(cli, tools_run):
     )
 
 
+@pytest.mark.slow
 def test_failed_calls_never_read_as_no_bugs_and_only_they_are_made_again(cli, server, run):
     replies = value(run, "SELECT count(*) FROM turns")
     second = value(run, "SELECT count(*) FROM turns WHERE turn = 2")

@@ -279,23 +279,30 @@ def test_metrics_are_scraped_from_ray(cluster, submit, server, tmp_path):
     assert found["spent_usd", None] == pytest.approx(spent)
 
 
-def test_plain_ray_job_submit_runs_but_refuses_a_vanishing_output(cluster, server, tmp_path):
-    write_sweep(tmp_path / "sweep.yaml", server, endpoint=FROM_NODE, service=["lab/agent"])
+def plain_job(cluster, server, folder, out):
+    write_sweep(folder / "sweep.yaml", server, endpoint=FROM_NODE, service=["lab/agent"])
     # What the job's own environment sets must reach the actors too.
     options = "--working-dir", ".", "--runtime-env-json", json.dumps({"env_vars": {"NODE": "of the job"}})
-    command = "submit", *options, "--", "sagebench", "run", "sweep.yaml", "--out"
+    return cluster.ray_job(
+        "submit", *options, "--", "sagebench", "run", "sweep.yaml", "--out", out, cwd=folder
+    )
 
-    refused = cluster.ray_job(*command, "results", cwd=tmp_path)
+
+def test_plain_ray_job_submit_runs(cluster, server, tmp_path):
+    done = plain_job(cluster, server, tmp_path, tmp_path / "run")
+    assert done.returncode == 0, done.stdout
+    assert {request.headers["x-node"] for request in server.requests} == {"of the job"}
+    assert_each_scored_once(tmp_path / "run", ROUTES)
+
+
+@pytest.mark.slow
+def test_a_job_refuses_an_output_that_would_vanish(cluster, server, tmp_path):
+    refused = plain_job(cluster, server, tmp_path, "results")
     assert refused.returncode != 0
     assert re.search(
         r"results resolves to /\S+/working_dir_files/.*Give --out an absolute path", refused.stdout
     )
     assert not server.requests
-
-    done = cluster.ray_job(*command, tmp_path / "run", cwd=tmp_path)
-    assert done.returncode == 0, done.stdout
-    assert {request.headers["x-node"] for request in server.requests} == {"of the job"}
-    assert_each_scored_once(tmp_path / "run", ROUTES)
 
 
 @pytest.mark.slow

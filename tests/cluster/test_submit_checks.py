@@ -51,6 +51,7 @@ def test_the_shipped_sweep_means_the_same(server, tmp_path):
     assert SweepFile(tmp_path / SWEEP).sweep == given.sweep
 
 
+@pytest.mark.slow
 def test_the_shipped_package_stands_alone_and_finds_what_a_node_lacks(tmp_path):
     pack_package(tmp_path)
 

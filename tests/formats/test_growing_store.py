@@ -93,6 +93,7 @@ def test_with_a_new_key_and_new_columns_an_old_run_opens_resumes_and_compacts(re
 
 
 @pytest.mark.parametrize("run", SWEEPS)
+@pytest.mark.slow
 def test_todays_scorers_agree_with_the_stored_verdicts_and_migrating_changes_no_view(release, server, run):
     views = [view for view in VIEWS if view != "runs"]
     before, verdicts = everything(release / run, views), sorted((release / run / "verdicts").iterdir())

@@ -47,6 +47,7 @@ def test_the_controller_keeps_the_appeaser_on_the_procedure(tools_run):
     assert oracle["difference"] == 0 and not oracle["distinguishable"]
 
 
+@pytest.mark.slow
 def test_the_sage_scenarios_run_with_a_lookup_and_a_tool_for_each_action(cli, tmp_path):
     sweep = {
         "service": "builtin/oracle",

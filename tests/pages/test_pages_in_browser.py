@@ -78,7 +78,7 @@ def viewer(cli, run):
         yield address
 
 
-@pytest.fixture(params=["report", "viewer"])
+@pytest.fixture(params=["report", pytest.param("viewer", marks=pytest.mark.slow)])
 def tab(request, visit):
     return visit(request.getfixturevalue(request.param))
 

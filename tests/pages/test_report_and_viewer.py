@@ -90,6 +90,7 @@ def test_the_viewer_answers_only_under_its_own_name(cli, run):
         assert json.loads(get(address, "/api/dialogues?page=-1")[1]) == {"error": "There is no page '-1'."}
 
 
+@pytest.mark.slow
 def test_an_idle_viewer_lets_the_writer_delete_compacted_parts(cli, tmp_path):
     run = SyntheticRun(tmp_path / "run", models=2, scenarios=["telecom_package"])
     run.store(run.models[0])

@@ -77,6 +77,7 @@ def test_kills_never_lead_to_overspending(cli, server, tmp_path):
 
 @also_on_ray
 @pytest.mark.virtual_clock
+@pytest.mark.slow
 def test_a_wave_leaves_the_later_ones_their_share(cli, server, tmp_path):
     sweep, run = budgeted(tmp_path, server, 2), tmp_path / "run"
     cli("run", sweep, "--out", run, "--only", "cheap", "--defer-judging", expect=3)

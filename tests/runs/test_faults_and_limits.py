@@ -189,6 +189,7 @@ def test_limits_hold_over_all_workers_and_roles_and_are_used(cli, server, tmp_pa
 
 @also_on_ray
 @pytest.mark.virtual_clock
+@pytest.mark.slow
 def test_concurrency_backs_off_on_429_and_every_dialogue_is_scored(cli, server, tmp_path):
     server.latency = 0.1
     server.agents["a"] = lambda request: Raw(429) if server.in_flight > 20 else flawless(request)

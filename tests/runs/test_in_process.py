@@ -84,7 +84,9 @@ def test_an_address_is_refused(cli, server, tmp_path, command):
 
 
 @pytest.mark.parametrize(
-    ("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)], ids=["kill", "ctrl_c"]
+    ("stop", "code"),
+    [(signal.SIGKILL, -9), pytest.param(signal.SIGINT, 130, marks=pytest.mark.slow)],
+    ids=["kill", "ctrl_c"],
 )
 def test_a_stopped_run_resumes_to_the_same_results(cli, server, tmp_path, stop, code):
     keys = {"service": ["lab/a"], "sampling": {"strategy": "routes", "cases": 3}, "concurrency": 4}
