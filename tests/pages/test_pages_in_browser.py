@@ -4,7 +4,7 @@ import json
 
 import pytest
 from browsing import NARROW, PAGES, WIDE, viewing
-from conftest import query, value, write_sweep
+from conftest import query, value, wait_for, write_sweep
 from mock_agents import flawless, right_answer
 from mock_server import MockServer, Raw
 from playwright.sync_api import expect
@@ -264,8 +264,10 @@ def test_the_viewer_follows_a_run_from_empty_to_half_failed(cli, visit, tmp_path
         assert {row["Overall"] for row in tab.rows(".leaderboard")} == {"\N{EN DASH}"}
 
         run.store()
-        tab.page.clock.fast_forward(10_000)
-        tab.page.get_by_text("endpoint error").wait_for()
+        # The page pauses longer after a slow refresh, so one jump of its clock may not reach the next.
+        wait_for(
+            lambda: tab.page.clock.fast_forward(10_000) or tab.page.get_by_text("endpoint error").is_visible()
+        )
         assert [(row["Rank"], row["Scored"] == "69/69") for row in tab.rows(".leaderboard")] == [
             ("1", True),
             ("\N{EN DASH}", False),
