@@ -105,7 +105,9 @@ def test_runs_from_flags(follow, server, tmp_path, page):
     def unhelpful(request):
         return {"user": "Hello. [END]", "service": "I cannot help."}.get(request.role) or flawless(request)
 
-    server.agents = dict.fromkeys(("gpt-4.1-mini", "SmolLM2-360M-Instruct"), unhelpful)
+    server.agents = dict.fromkeys(
+        ("gpt-4.1-mini", "SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"), unhelpful
+    )
     for words in shown_in(ROOT / "docs" / page):
         follow(words)
         assert all_scored(tmp_path / words[words.index("--out") + 1])
